@@ -1,0 +1,1 @@
+"""The count sketch that `scan` and the service share."""

@@ -1,0 +1,1 @@
+"""The HTTP API, the dashboard, the command line and the embedded store."""

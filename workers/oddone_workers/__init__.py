@@ -1,0 +1,1 @@
+"""Scheduling, evaluation, alerts and their delivery."""

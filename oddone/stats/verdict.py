@@ -1,0 +1,51 @@
+"""What a peer comparison answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from oddone.stats.samples import Floats, Ints
+
+Direction = Literal["both", "high", "low"]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What differs, in the sensor's own symbols or units, and for numbers which way."""
+
+    reasons: list[str]
+    direction: Literal["high", "low"] | None = None
+
+
+@dataclass(frozen=True)
+class Split:
+    """The fleet falls into camps, each at least a quarter of it. `camps` holds their rows, largest camp first."""
+
+    log_p: float
+    camps: list[Ints]
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of one comparison. Every array but `outliers` has one entry per row.
+
+    Attributes:
+        outliers: Row numbers, oddest first.
+        scores: -log10 of the chance that a healthy sensor looks this odd. Always finite.
+        log_p: Natural log of that chance, adjusted for the number of sensors: `log_p <= log(a)` flags anything in a
+            healthy fleet with chance at most `a`. It is 0 for a row that cannot be flagged.
+        needed: About how many more events a row needs before it can be called typical; 0 is enough. With fewer than
+            three sensors nobody can be singled out, so it only says whether the sensor's own sample is large enough.
+        distance: Hellinger distance from the peers, from 0 to 1.
+        split: The camps, if the fleet falls into some.
+        explain: The reasons for one row, worked out when called.
+    """
+
+    outliers: Ints
+    scores: Floats
+    log_p: Floats
+    needed: Ints
+    distance: Floats
+    split: Split | None
+    explain: Callable[[int], Explanation] = field(repr=False)

@@ -1,7 +1,13 @@
-"""Accepted events, in the two forms that they travel in: packed for the store's log, and as an Arrow table."""
+"""Accepted events, in the two forms that they travel in: packed for the store's log, and as an Arrow table.
 
-from collections.abc import Iterable, Set
+A delta is stored, so its format must stay readable. It is the MessagePack array `[arrival, columns]`. `arrival` is in
+epoch seconds. `columns` maps field names of `SCHEMA` to arrays of one length, and always has `sensor`. A nil or an
+absent column means the default: no group, the default signal, a count of 1. Without `ts`, all events are at `arrival`.
+"""
+
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import pyarrow as pa
@@ -58,6 +64,42 @@ class TooLarge(BadInput):
     """A body is past a stated limit."""
 
 
+_ENCODER = msgspec.msgpack.Encoder()
+_DECODER = msgspec.msgpack.Decoder(tuple[float, dict[str, list[Any]]])
+_DEFAULTS = {"signal": DEFAULT_SIGNAL, "count": 1}
+
+
+def pack(arrival: float, columns: Mapping[str, list[Any]]) -> bytes:
+    return _ENCODER.encode((arrival, columns))
+
+
 def unpack(deltas: Iterable[bytes]) -> pa.Table:
     """The events of many deltas as one table, in order, with a `ts` column."""
-    raise NotImplementedError
+    merged: dict[str, list[Any]] = {"sensor": [], "ts": []}
+    size = 0
+    for delta in filter(None, deltas):
+        arrival, columns = _DECODER.decode(delta)
+        added = len(columns["sensor"])
+        if "ts" not in columns:
+            merged["ts"] += [arrival] * added
+        for field, cells in columns.items():
+            column = merged.setdefault(field, [])
+            if len(column) < size:
+                column += [None] * (size - len(column))
+            column += cells
+        size += added
+    for column in merged.values():
+        column += [None] * (size - len(column))
+    return to_table(merged)
+
+
+def to_table(columns: Mapping[str, Any]) -> pa.Table:
+    """Clean columns, as lists or Arrow arrays, with the defaults filled in."""
+    arrays = {}
+    for field in SCHEMA:
+        cells = columns.get(field.name)
+        if cells is not None:
+            array = pa.array(cells, field.type) if isinstance(cells, list) else cells
+            fill = array.null_count and field.name in _DEFAULTS
+            arrays[field.name] = array.fill_null(_DEFAULTS[field.name]) if fill else array
+    return pa.table(arrays)

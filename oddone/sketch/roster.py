@@ -1,0 +1,196 @@
+"""Which row of the sketch belongs to which sensor."""
+
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from oddone.sketch.layout import distinct
+from oddone.sketch.text import Texts
+from oddone.stats.samples import Floats, Ints
+
+NOBODY = 0  # the row for events that count for the fleet but belong to no sensor's present
+_MAX_PAST_GROUPS = 8  # a sensor that names yet another group stays where it is
+
+
+class Label(msgspec.Struct, array_like=True):
+    """What an operator said about a sensor. It outlives the sensor's events."""
+
+    group: str = ""
+    name: str = ""
+
+
+class Roster(msgspec.Struct, dict=True):
+    """Parallel columns, one entry per row.
+
+    A row holds one sensor's events in one group ("" for none). A sensor has one `current` row, and only those are
+    compared. A row is used again once no pane can hold it, and then gets a new `serial`.
+    """
+
+    sensors: list[str]  # "" where the row is free, or its sensor retired or was repaired
+    groups: list[str]
+    serial: Ints  # 0 for a free row
+    current: np.typing.NDArray[np.bool_]
+    events: Ints
+    first_seen: Floats
+    last_seen: Floats
+    born: Floats  # events from before this time, when the sensor was repaired, go to NOBODY
+    since: Floats  # panes that start before this time are left out of comparisons
+    labels: dict[str, Label] = {}
+    serials: int = 1
+    changes: int = 0  # grows whenever a comparison of the same panes could come out differently
+
+    @classmethod
+    def empty(cls) -> "Roster":
+        never = [np.full(1, time) for time in (np.inf, -np.inf, -np.inf, -np.inf)]
+        return cls([""], [""], np.ones(1, np.int64), np.zeros(1, np.bool_), np.zeros(1, np.int64), *never)
+
+    def __len__(self) -> int:
+        return len(self.sensors)
+
+    @cached_property
+    def row_of(self) -> dict[str, int]:
+        """Each sensor's current row."""
+        return {self.sensors[row]: row for row in np.flatnonzero(self.current).tolist()}
+
+    @cached_property
+    def _past(self) -> dict[str, dict[str, int]]:
+        """The rows that sensors left behind in other groups."""
+        past: dict[str, dict[str, int]] = {}
+        for row in np.flatnonzero(~self.current).tolist():
+            if self.sensors[row]:
+                past.setdefault(self.sensors[row], {})[self.groups[row]] = row
+        return past
+
+    def record(self, sensors: Texts, groups: Texts | None, times: Floats, counts: Ints) -> Ints:
+        """Note some events and return their rows. An event with no group goes to its sensor's current one."""
+        self._enrol([sensor for sensor in sensors.names if sensor not in self.row_of])
+        grouped = self._rows_in_groups(sensors, groups, times) if groups else None
+        rows: Ints = np.array([self.row_of[sensor] for sensor in sensors.names])[sensors.index]
+        if grouped is not None:
+            rows = np.where(grouped == NOBODY, rows, grouped)
+        if self.born.max() > times.min():
+            rows[times < self.born[rows]] = NOBODY
+        np.add.at(self.events, rows, counts)
+        np.minimum.at(self.first_seen, rows, times)
+        np.maximum.at(self.last_seen, rows, times)
+        return rows
+
+    def label(self, sensor: str, group: str | None, name: str | None) -> None:
+        """Set a sensor's group or display name. None leaves one as it is."""
+        label = self.labels.setdefault(sensor, Label())
+        if name is not None:
+            label.name = name
+        if group is not None:
+            label.group = group
+            if sensor in self.row_of:
+                self._make_current(self._row_in(sensor, group))
+        self.changes += 1
+
+    def retire(self, sensor: str) -> None:
+        """Forget a sensor. Its counts stay in their panes, under no name, until those expire."""
+        self.labels.pop(sensor, None)
+        self._disown(sensor)
+
+    def repair(self, sensor: str, now: float) -> None:
+        """Start a sensor's history afresh."""
+        if (old := self.row_of.get(sensor)) is not None:
+            self._disown(sensor)
+            (row,) = self._allocate([sensor], [self.groups[old]])
+            self.born[row], self.last_seen[row] = now, self.last_seen[old]
+            self._make_current(row)
+
+    def forgive(self, sensor: str, before: float) -> None:
+        """Leave a sensor's panes that start before this time out of all later comparisons."""
+        if (row := self.row_of.get(sensor)) is not None and before > self.since[row]:
+            self.since[row] = before
+            self.changes += 1
+
+    def expire(self, horizon: float) -> None:
+        """Free the rows that no pane from `horizon` on can hold."""
+        gone = (self.last_seen < horizon) & (self.serial > 0)
+        gone[NOBODY] = False
+        for row in np.flatnonzero(gone).tolist():
+            self.sensors[row] = self.groups[row] = ""
+        if gone.any():
+            self.serial[gone], self.current[gone] = 0, False
+            self.changes += 1
+            self.__dict__.clear()
+
+    def _rows_in_groups(self, sensors: Texts, groups: Texts, times: Floats) -> Ints:
+        pairs, index = distinct(sensors.index * len(groups.names) + groups.index)
+        latest = np.full(len(pairs), -np.inf)
+        np.maximum.at(latest, index, times)
+        position = np.zeros(len(pairs), np.int64)
+        position[index] = np.arange(len(index))
+        rows = np.full(len(pairs), NOBODY)
+        for at in np.lexsort((position, latest)).tolist():
+            sensor, group = divmod(int(pairs[at]), len(groups.names))
+            if name := groups.names[group]:
+                now_in = self.row_of[sensors.names[sensor]]
+                rows[at] = row = self._row_in(sensors.names[sensor], name)
+                if row != now_in and latest[at] >= self.last_seen[now_in]:
+                    self._make_current(row)
+        return rows[index]
+
+    def _row_in(self, sensor: str, group: str) -> int:
+        row = self.row_of[sensor]
+        if self.groups[row] == group:
+            return row
+        past = self._past.get(sensor, {})
+        if group in past:
+            return past[group]
+        if not self.groups[row]:  # its first group says where it has been all along
+            self.groups[row] = group
+            self.changes += 1
+        elif len(past) < _MAX_PAST_GROUPS:
+            (row,) = self._allocate([sensor], [group])
+            self._past.setdefault(sensor, past)[group] = row
+        return row
+
+    def _make_current(self, row: int) -> None:
+        sensor = self.sensors[row]
+        if (old := self.row_of.get(sensor, row)) != row:
+            self.current[old] = False
+            self.last_seen[row] = max(self.last_seen[row], self.last_seen[old])
+            past = self._past.setdefault(sensor, {})
+            past[self.groups[old]] = old
+            past.pop(self.groups[row], None)
+            self.changes += 1
+        self.current[row], self.row_of[sensor] = True, row
+
+    def _enrol(self, sensors: list[str]) -> None:
+        if sensors:
+            unlabelled = Label()
+            rows = self._allocate(sensors, [self.labels.get(sensor, unlabelled).group for sensor in sensors])
+            self.row_of.update(zip(sensors, rows, strict=True))
+            self.current[rows] = True
+
+    def _disown(self, sensor: str) -> None:
+        rows = [*self._past.pop(sensor, {}).values(), self.row_of.pop(sensor, NOBODY)]
+        self.current[rows] = False
+        for row in rows:
+            self.sensors[row] = ""
+        self.changes += 1
+
+    def _allocate(self, sensors: list[str], groups: list[str]) -> list[int]:
+        _ = self._past  # built now, before the new rows could be mistaken for past ones
+        free = np.flatnonzero(self.serial == 0)
+        if len(free) < len(sensors):
+            self._grow(max(len(sensors) - len(free), len(self) // 16))
+            free = np.flatnonzero(self.serial == 0)
+        free = free[: len(sensors)]
+        self.serial[free] = self.serials + 1 + np.arange(len(free))
+        self.serials += len(free)
+        self.events[free], self.first_seen[free] = 0, np.inf
+        self.last_seen[free] = self.born[free] = self.since[free] = -np.inf
+        rows: list[int] = free.tolist()
+        for row, sensor, group in zip(rows, sensors, groups, strict=True):
+            self.sensors[row], self.groups[row] = sensor, group
+        return rows
+
+    def _grow(self, more: int) -> None:
+        self.sensors += [""] * more
+        self.groups += [""] * more
+        for column in ("serial", "current", "events", "first_seen", "last_seen", "born", "since"):
+            setattr(self, column, np.pad(getattr(self, column), (0, more)))

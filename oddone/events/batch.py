@@ -5,7 +5,7 @@ epoch seconds. `columns` maps field names of `SCHEMA` to arrays of one length, a
 absent column means the default: no group, the default signal, a count of 1. Without `ts`, all events are at `arrival`.
 """
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ import msgspec
 import pyarrow as pa
 
 DEFAULT_SIGNAL = "default"
+MAX_ERRORS = 100
 
 # One row per event. Exactly one of `symbol` and `value` is set, and `value` is finite. `ts` is in epoch seconds.
 # A table may leave out any column but `sensor`: no group, the default signal, no clock, a count of 1.
@@ -52,8 +53,10 @@ class Decoded(msgspec.Struct):
     accepted: int
     rejected: int
     well_formed: bool  # false when the body had events and every one of them was malformed
-    errors: list[Rejection]  # the first 100
+    errors: list[Rejection]  # the first MAX_ERRORS
     signals: Set[str]  # those of the accepted events
+    sensors: Collection[str]  # likewise, with repeats
+    events: int  # the sum of their counts
 
 
 class BadInput(ValueError):

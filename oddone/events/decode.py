@@ -1,26 +1,26 @@
 """From a request's body to its packed events and its rejections."""
 
-import gzip
 import heapq
 import io
-import json
-import zlib
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
-from oddone.events import csv_records, json_records
-from oddone.events.batch import DEFAULT_SIGNAL, Admission, BadInput, Decoded, Rejection, TooLarge, pack
-from oddone.events.layout import STANDARD, Events, Layout, Records, to_events
+from oddone.events import csv_records, json_records, text
+from oddone.events.batch import DEFAULT_SIGNAL, MAX_ERRORS, Admission, Decoded, Rejection, TooLarge, pack
+from oddone.events.layout import STANDARD, Columns, Events, Layout, Records, to_events
+from oddone.events.rules import MAX_NAME
 
 if TYPE_CHECKING:
     from oddone.events.fields import Fields
 
 MAX_BODY = 16 * 2**20  # on the wire
 MAX_INFLATED = 32 * 2**20
-MAX_CELLS = 4_000_000  # bounds the memory that parsing takes, which bytes alone do not
+MAX_RECORDS = 1_000_000
+MAX_CELLS = 4_000_000
+MAX_NAMES = 64 * 2**20
 MAX_TOTAL = 10**13  # of one request's counts
 MAX_AHEAD = 600.0
-MAX_ERRORS = 100
 
+_NOT_SEPARATORS = bytes(set(range(256)).difference(b",;|\t\r\n[{"))
 _ONLY_DEFAULT = frozenset({DEFAULT_SIGNAL})
 
 
@@ -37,41 +37,73 @@ def decode(body: bytes, admission: Admission, fields: "Fields | None" = None) ->
     reasons = events.refused | events.malformed
     errors = [Rejection(index, reasons[index]) for index in heapq.nsmallest(MAX_ERRORS, reasons)] if reasons else []
     if not events.origin:
-        return Decoded(b"", 0, len(reasons), well_formed, errors, frozenset())
+        return Decoded(b"", 0, len(reasons), well_formed, errors, frozenset(), (), 0)
     columns = events.columns
-    if "count" in columns and sum(filter(None, columns["count"])) > MAX_TOTAL:
-        raise TooLarge(f"the counts of one request may add up to at most {MAX_TOTAL:,}")
+    total = sum(count or 1 for count in columns["count"]) if "count" in columns else len(events.origin)
+    if total > MAX_TOTAL:
+        raise _too_large(f"has counts that add up to more than {MAX_TOTAL:,}")
+    if layout.readings:
+        _check_names(columns)
     signals = {name or DEFAULT_SIGNAL for name in set(columns["signal"])} if "signal" in columns else _ONLY_DEFAULT
-    return Decoded(pack(admission.now, columns), len(events.origin), len(reasons), well_formed, errors, signals)
+    delta = pack(admission.now, columns)
+    return Decoded(delta, len(events.origin), len(reasons), well_formed, errors, signals, columns["sensor"], total)
 
 
 def _records(body: bytes, layout: Layout) -> Records:
     if len(body) > MAX_BODY:
-        raise TooLarge(f"the body is larger than {MAX_BODY >> 20} MiB; send it in parts")
+        raise _too_large(f"is larger than {MAX_BODY >> 20} MiB")
     is_json = body.startswith((b'{"', b"[{"))
     if not is_json:
-        body = _utf8(_inflate(body) if body.startswith(b"\x1f\x8b") else body)
-        is_json = body.lstrip()[:1] in b"{["
-    if len(body) > MAX_CELLS and len(body) - len(body.translate(None, b",;|\t\r\n[{")) > MAX_CELLS:
-        raise TooLarge(f"the body has more than {MAX_CELLS:,} fields; send it in parts")
+        with text.open_utf8(io.BufferedReader(io.BytesIO(body))) as stream:
+            body = _read_within_limit(stream)
+        is_json = text.is_json(body) or not body.strip()
+    if len(body) > MAX_RECORDS:
+        _check_shape(body)
     if is_json:
-        return json_records.to_records(json_records.parse(body), layout)
-    return csv_records.to_records(body, layout)
+        documents = json_records.parse(body)
+        if layout.records:
+            documents = json_records.unwrap(documents, layout.records)
+        _check_size(len(documents), layout)
+        return json_records.to_records(documents, layout)
+    records = csv_records.to_records(body, layout)
+    _check_size(records.size, layout)
+    return records
 
 
-def _inflate(body: bytes) -> bytes:
-    try:
-        body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_INFLATED + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise BadInput(f"the gzip data is damaged: {error}") from None
-    if len(body) > MAX_INFLATED:
-        raise TooLarge(f"the body is larger than {MAX_INFLATED >> 20} MiB after gzip; send it in parts")
-    return body
+def _read_within_limit(stream: IO[bytes]) -> bytes:
+    parts, size = [], 0
+    while part := stream.read(2**16):
+        parts.append(part)
+        if (size := size + len(part)) > MAX_INFLATED:
+            raise _too_large(f"is larger than {MAX_INFLATED >> 20} MiB after gzip")
+    return b"".join(parts)
 
 
-def _utf8(body: bytes) -> bytes:
-    encoding = json.detect_encoding(body)
-    return body if encoding == "utf-8" else body.decode(encoding, "replace").encode()
+def _check_shape(body: bytes) -> None:
+    """Parsing takes memory by the item, not by the byte, so count the items first."""
+    separators = body.translate(None, _NOT_SEPARATORS)
+    if len(separators) > MAX_CELLS:
+        raise _too_large(f"has more than {MAX_CELLS:,} separators and brackets")
+    if max(separators.count(b"\n"), separators.count(b"\r")) > MAX_RECORDS + 1:
+        raise _too_large(f"has more than {MAX_RECORDS:,} lines")
+
+
+def _check_size(records: int, layout: Layout) -> None:
+    if records > MAX_RECORDS:
+        raise _too_large(f"has more than {MAX_RECORDS:,} records")
+    if records * len(layout.readings) > MAX_CELLS:
+        raise _too_large(f"has more than {MAX_CELLS:,} readings")
+
+
+def _check_names(columns: Columns) -> None:
+    if len(columns["sensor"]) > MAX_NAMES // (3 * MAX_NAME):
+        names = (columns.get(field, ()) for field in ("sensor", "group", "signal"))
+        if sum(sum(map(len, filter(None, cells))) for cells in names) > MAX_NAMES:
+            raise _too_large(f"has more than {MAX_NAMES >> 20} MiB of names, counted once for each reading")
+
+
+def _too_large(cause: str) -> TooLarge:
+    return TooLarge(f"the body {cause}; send it in parts")
 
 
 def _admit(events: Events, admission: Admission) -> None:
@@ -96,4 +128,4 @@ def _admit(events: Events, admission: Admission) -> None:
                     reasons[index] = f"has a new {field}, and the fleet is at its limit of {field}s"
     if reasons:
         events.refused.update((events.origin[index], reason) for index, reason in reasons.items())
-        events.keep([index not in reasons for index in range(len(events.origin))])
+        events.drop(reasons)

@@ -1,30 +1,41 @@
 """Records from JSON: one object, an array, or one document a line."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
 
 from oddone.events.batch import BadInput, TooLarge
 from oddone.events.layout import STANDARD, Layout, Records
-from oddone.events.rules import Column
+from oddone.events.rules import RULES, Column
 
 _DECODER = msgspec.json.Decoder()
 _UNREADABLE = (msgspec.DecodeError, ValueError)
 _NOTHING: dict[str, Any] = {}
+# The first line, or the one after a comment, leaves an object or an array open.
+_SPREAD = re.compile(rb"\s*+([^\[{][^\r\n]*+\s*+)?(\{[ \t]*+[\r\n]|[\[{][^\r\n]*[\[{][ \t]*+[\r\n]|\[(?![^\r\n]*\]\s))")
 
 
 class _Broken(str):
     """Stands in for a line that is not JSON, and says why."""
 
 
-def parse(text: bytes) -> list[Any]:
-    """The documents in a text. Those that are arrays are replaced by their items."""
+def is_spread(text: bytes) -> bool:
+    """Whether this starts a document that cannot be read line by line."""
+    return _SPREAD.match(text) is not None
+
+
+def parse(text: bytes, *, lines: bool = False) -> list[Any]:
+    """The documents in a text. Those that are arrays are replaced by their items.
+
+    `lines` says that the text is a part of NDJSON, however it starts.
+    """
     try:
         try:
             documents = _DECODER.decode_lines(text)
         except _UNREADABLE:
-            documents = _parse_leniently(text)
+            documents = _parse_lines(text) if lines else _parse_leniently(text)
     except RecursionError:
         raise TooLarge("the JSON is nested too deeply") from None
     if len(documents) == 1:
@@ -43,16 +54,15 @@ def _parse_leniently(text: bytes) -> list[Any]:
     whole = _parse_one(text)
     if type(whole) is not _Broken:
         return [whole]
-    lines = [line for line in text.splitlines() if line.strip()]
-    # In a document that is spread over lines, a line that happens to parse is not a record.
-    if (
-        len(lines) == 1
-        or lines[0].strip() == b"{"
-        or (lines[0].lstrip()[:1] == b"[" and lines[0].rstrip()[-1:] != b"]")
-    ):
+    documents = [] if is_spread(text) else _parse_lines(text)
+    if all(type(document) is _Broken for document in documents):
         raise BadInput(f"the input {whole}")
+    return documents
+
+
+def _parse_lines(text: bytes) -> list[Any]:
     documents = []
-    for line in lines:
+    for line in filter(bytes.strip, text.splitlines()):
         try:
             documents.append(_DECODER.decode(line))
         except _UNREADABLE:
@@ -67,24 +77,27 @@ def _parse_one(text: bytes) -> Any:
         return _Broken(f"is not valid JSON: {error}")
 
 
+def unwrap(documents: list[Any], path: str) -> list[Any]:
+    """The records listed at `path`. A document that has no such list is a record itself."""
+    inner = pick(documents, path)
+    return _flatten([outer if found is None else found for outer, found in zip(documents, inner, strict=True)])
+
+
 def to_records(documents: list[Any], layout: Layout) -> Records:
     """The cells that a layout asks for."""
-    if layout.records:
-        inner = pick(documents, layout.records)
-        documents = _flatten([outer if found is None else found for outer, found in zip(documents, inner, strict=True)])
+    if len(documents) == 1 and layout is STANDARD and type(documents[0]) is dict:
+        return Records(1, {key: [cell] for key, cell in documents[0].items()}, {}, RULES)
     problems = {}
-    if len(documents) != 1 or type(documents[0]) is not dict:
-        if set(map(type, documents)) != {dict}:
-            for index, document in enumerate(documents):
-                if type(document) is not dict:
-                    problems[index] = str(document) if type(document) is _Broken else "is not a JSON object"
-                    documents[index] = _NOTHING
-    elif layout is STANDARD:
-        return Records(1, {key: [cell] for key, cell in documents[0].items()}, problems)
-    if layout is STANDARD:
-        keys = set().union(*documents).intersection(layout.sources)
-        return Records(len(documents), {key: [record.get(key) for record in documents] for key in keys}, problems)
-    return Records(len(documents), {path: pick(documents, path) for path in layout.names()}, problems)
+    if set(map(type, documents)) != {dict}:
+        for index, document in enumerate(documents):
+            if type(document) is not dict:
+                problems[index] = str(document) if type(document) is _Broken else "is not a JSON object"
+                documents[index] = _NOTHING
+    wanted = layout.names()
+    if not layout.readings:  # most fields are optional, and absent from every record
+        keys = set().union(*documents)
+        wanted = [path for path in wanted if path in keys or "." in path]
+    return Records(len(documents), {path: pick(documents, path) for path in wanted}, problems, RULES)
 
 
 def pick(documents: list[Any], path: str) -> Column:
@@ -94,7 +107,7 @@ def pick(documents: list[Any], path: str) -> Column:
     if not dot:
         return found
     found = pick(found, rest)
-    if None in found:
+    if not all(found) and None in found:
         found = [whole if cell is None else cell for cell, whole in zip(found, _step(documents, path), strict=True)]
     return found
 
@@ -103,12 +116,21 @@ def _step(documents: list[Any], key: str) -> Column:
     try:
         return [document.get(key) for document in documents]
     except AttributeError:
-        position = int(key) if key.isdecimal() else None
-        return [
-            document.get(key)
-            if type(document) is dict
-            else document[position]
-            if type(document) is list and position is not None and position < len(document)
-            else None
-            for document in documents
-        ]
+        return [document.get(key) if type(document) is dict else _item(document, key) for document in documents]
+
+
+def _item(document: Any, key: str) -> Any:
+    return document[int(key)] if type(document) is list and key.isdecimal() and int(key) < len(document) else None
+
+
+def paths(documents: list[Any]) -> list[str]:
+    """The paths that lead through objects to something else."""
+    found: dict[str, None] = {}
+    pending = [("", document) for document in documents if type(document) is dict]
+    for prefix, document in pending:
+        for key, cell in document.items():
+            if type(cell) is dict:
+                pending.append((f"{prefix}{key}.", cell))
+            else:
+                found[f"{prefix}{key}"] = None
+    return list(found)

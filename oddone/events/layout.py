@@ -1,16 +1,18 @@
 """Where the fields of events are found in records, and how records become events."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import Any
 
-from oddone.events.rules import RULES, Column, clean
+from oddone.events.batch import BadInput
+from oddone.events.rules import RULES, Column, Rule, clean
 
 MISSING = "(missing)"
 PRESENT = "(present)"
 
-Columns = dict[str, Column]  # by the field names of `batch.SCHEMA`; a field that no event has is left out
+Columns = dict[str, Column]  # by the field names of `batch.SCHEMA`; a field that no event has may be left out
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +36,26 @@ class Layout:
     readings: tuple[Reading, ...] = ()
     records: str | None = None  # the path to a list of records inside each JSON document
 
-    def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.sources.values(), *(reading.source for reading in self.readings)]))
+    def names(self, *fields: str) -> list[str]:
+        """The columns or paths that hold these fields, or any field."""
+        pairs = [*self.sources.items(), *((reading.field, reading.source) for reading in self.readings)]
+        return list({source: None for field, source in pairs if field in fields or not fields})
 
 
 STANDARD = Layout({field: field for field in RULES})
+
+
+def find_column(name: str, columns: Sequence[str]) -> str | None:
+    """The column of that name, in any letter case."""
+    found = [c for c in columns if c == name] or [c for c in columns if c.strip().casefold() == name.casefold()]
+    if len(found) > 1:
+        raise BadInput(f"{len(found)} columns are called {name!r}; rename all but one")
+    return found[0] if found else None
+
+
+def no_column(names: Sequence[str], columns: Sequence[str], advice: str = "") -> BadInput:
+    shown = ", ".join(repr(column[:60]) for column in columns[:50]) + (", ..." if len(columns) > 50 else "")
+    return BadInput(f"no column is called {' or '.join(map(repr, names))}{advice}; the columns are {shown or 'none'}")
 
 
 @dataclass(slots=True)
@@ -46,8 +63,10 @@ class Records:
     """Raw cells by column or path, and the reasons why some records are malformed, by position."""
 
     size: int
-    cells: Mapping[str, Column]
+    cells: Mapping[str, Any]  # lists; `tables` also takes Arrow arrays
     problems: dict[int, str]
+    rules: Mapping[str, Rule]
+    skipped: int = 0
 
 
 @dataclass(slots=True)
@@ -63,6 +82,12 @@ class Events:
         self.columns = {field: list(compress(cells, wanted)) for field, cells in self.columns.items()}
         self.origin = list(compress(self.origin, wanted))
 
+    def drop(self, positions: Mapping[int, str]) -> None:
+        wanted = [True] * len(self.origin)
+        for position in positions:
+            wanted[position] = False
+        self.keep(wanted)
+
 
 def to_events(records: Records, layout: Layout) -> Events:
     """Apply the rules to every record."""
@@ -70,15 +95,18 @@ def to_events(records: Records, layout: Layout) -> Events:
     columns = {}
     for field, source in layout.sources.items():
         if source in cells:
-            columns[field] = clean(RULES[field], source, cells[source], problems)
+            columns[field] = clean(records.rules[field], source, cells[source], problems)
     sensors = columns.get("sensor") or [None] * size
     if not all(sensors):
-        _blame(problems, (not sensor for sensor in sensors), f"{layout.sources['sensor']} is missing or empty")
+        reason = f"{layout.sources['sensor']} is missing or empty"
+        for index, sensor in enumerate(sensors):
+            if not sensor:
+                problems.setdefault(index, reason)
     if not layout.readings:
         _check_one_reading(columns, size, problems)
     events = Events(columns, range(size), problems, {})
     if problems:
-        events.keep(_all_but(problems, size))
+        events.drop(problems)
     return _spread(events, records, layout) if layout.readings else events
 
 
@@ -88,18 +116,23 @@ def _check_one_reading(columns: Columns, size: int, problems: dict[int, str]) ->
         return
     for index, (symbol, value) in enumerate(zip(symbols or [None] * size, values or [None] * size, strict=True)):
         if (symbol is None) == (value is None):
-            problems.setdefault(index, "has no symbol or value" if symbol is None else "has both a symbol and a value")
+            reason = "has no symbol, and no value that is a number" if symbol is None else "has a symbol and a value"
+            problems.setdefault(index, reason)
 
 
 def _spread(shared: Events, records: Records, layout: Layout) -> Events:
     """One event for each reading of each good record. A wrong reading does not cost its record the others."""
     columns: Columns = defaultdict(list)
     origin: Column = []
+    complete = False  # whether some reading is in every record
 
-    def add(signal: str, field: str, cells: Column, present: Callable[[], list[bool]] | None) -> None:
+    def add(signal: str, field: str, cells: Column) -> None:
+        nonlocal complete
         part = Events(shared.columns | {field: cells}, shared.origin, {}, {})
-        if present:
-            part.keep(present())
+        if None in cells:
+            part.keep([cell is not None for cell in cells])
+        else:
+            complete = True
         part.columns["signal"] = [signal] * len(part.origin)
         for name, column in part.columns.items():
             columns[name] += [None] * (len(origin) - len(columns[name]))
@@ -109,7 +142,7 @@ def _spread(shared: Events, records: Records, layout: Layout) -> Events:
     for reading in layout.readings:
         wrong: dict[int, str] = {}
         raw = records.cells.get(reading.source) or [None] * records.size
-        cells = clean(RULES[reading.field], reading.source, raw, wrong)
+        cells = clean(records.rules[reading.field], reading.source, raw, wrong)
         if len(shared.origin) < records.size:
             cells = [cells[index] for index in shared.origin]
         for index, reason in wrong.items():
@@ -117,27 +150,9 @@ def _spread(shared: Events, records: Records, layout: Layout) -> Events:
         if reading.count_missing and reading.field == "symbol":
             cells = [c or (None if i in wrong else MISSING) for i, c in zip(shared.origin, cells, strict=True)]
         elif reading.count_missing:
-            add(f"{reading.signal} readings", "symbol", [MISSING if c is None else PRESENT for c in cells], None)
-        add(
-            reading.signal,
-            reading.field,
-            cells,
-            (lambda c=cells: [x is not None for x in c]) if None in cells else None,
-        )
+            add(f"{reading.signal} readings", "symbol", [MISSING if cell is None else PRESENT for cell in cells])
+        add(reading.signal, reading.field, cells)
     for column in columns.values():
         column += [None] * (len(origin) - len(column))
-    empty = set(shared.origin).difference(origin, shared.malformed)
+    empty = () if complete else set(shared.origin).difference(origin, shared.malformed)
     return Events(dict(columns), origin, shared.malformed, dict.fromkeys(empty, "has none of the readings"))
-
-
-def _blame(problems: dict[int, str], wrong: Iterable[bool], reason: str) -> None:
-    for index, is_wrong in enumerate(wrong):
-        if is_wrong:
-            problems.setdefault(index, reason)
-
-
-def _all_but(indexes: Iterable[int], size: int) -> list[bool]:
-    wanted = [True] * size
-    for index in indexes:
-        wanted[index] = False
-    return wanted

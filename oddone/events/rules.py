@@ -9,6 +9,7 @@ import math
 import re
 import reprlib
 import sys
+import unicodedata
 from collections.abc import Callable
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -25,7 +26,7 @@ MAX_COUNT = 10**12
 EPOCH_UNITS = ((1e11, 1.0), (1e14, 1e3), (1e17, 1e6), (1e20, 1e9))
 
 _NO_NUMBER = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _FEW = 4  # cells for which a shortcut costs more than it saves
 
 Column = list[Any]
@@ -53,7 +54,7 @@ def clean(rule: Rule, name: str, cells: Column, problems: dict[int, str]) -> Col
     return cleaned
 
 
-def _text(limit: int, cell: Any) -> str | None:
+def _text(limit: int, compose: bool, cell: Any) -> str | None:
     if not isinstance(cell, str):
         if isinstance(cell, bool):
             return "true" if cell else "false"
@@ -71,24 +72,30 @@ def _text(limit: int, cell: Any) -> str | None:
             cell.encode()
         except UnicodeEncodeError:
             raise ValueError(f"is not valid UTF-8: {reprlib.repr(cell)}") from None
+        if compose:
+            return unicodedata.normalize("NFC", cell)
     return cell or None
 
 
-def _text_rule(limit: int) -> Rule:
+def _text_rule(limit: int, *, compose: bool) -> Rule:
     texts = list[Annotated[str, msgspec.Meta(min_length=1, max_length=limit)]]
 
     def shortcut(cells: Column) -> Column:
         if type(cells[0]) is int:
             cells = list(map(str, msgspec.convert(cells, list[int])))
-        "".join(cells).encode()
-        return msgspec.convert(cells, texts)
+        cells = msgspec.convert(cells, texts)
+        if not (whole := "\n".join(cells)).isascii():
+            whole.encode()
+            if compose and not unicodedata.is_normalized("NFC", whole):
+                raise ValueError("some have accents as separate characters")
+        return cells
 
-    return Rule(partial(_text, limit), shortcut)
+    return Rule(partial(_text, limit, compose), shortcut)
 
 
 def _number(cell: Any) -> float | None:
     if type(cell) is not float:
-        if isinstance(cell, str) and not _NUMBER.fullmatch(cell.strip()):
+        if isinstance(cell, str) and not NUMBER.fullmatch(cell.strip()):
             if cell.strip().lower() in _NO_NUMBER:
                 return None
             raise ValueError(f"is not a number: {reprlib.repr(cell)}")
@@ -128,7 +135,7 @@ def _counts(cells: Column) -> Column:
 
 def epoch_unit(low: float, high: float) -> float:
     """The ticks in a second of epoch times from `low` to `high`, which must share a unit."""
-    floor = 0.0
+    floor = -EPOCH_UNITS[0][0]
     for ceiling, unit in EPOCH_UNITS:
         if floor <= low and high < ceiling:
             return unit
@@ -139,7 +146,7 @@ def epoch_unit(low: float, high: float) -> float:
 def _time(cell: Any) -> float | None:
     if isinstance(cell, date):
         cell = cell.isoformat()
-    if isinstance(cell, str) and not _NUMBER.fullmatch(cell := cell.strip()) and cell.lower() not in _NO_NUMBER:
+    if isinstance(cell, str) and not NUMBER.fullmatch(cell := cell.strip()) and cell.lower() not in _NO_NUMBER:
         try:
             moment = datetime.fromisoformat(cell.upper().removesuffix(" UTC"))
         except ValueError:
@@ -150,17 +157,17 @@ def _time(cell: Any) -> float | None:
 
 
 def _times(cells: Column) -> Column:
-    if isinstance(cells[0], str) and not _NUMBER.fullmatch(cells[0]):
-        if min(map(len, cells)) < len("2025-01-31T12:00Z") or not "".join(cells).count(":") >= len(cells):
-            raise ValueError("not all are dates with times")
+    if isinstance(cells[0], str) and not NUMBER.fullmatch(cells[0]):
+        if not all(":" in cell for cell in cells):
+            raise ValueError("some may be epoch times that look like dates")
         return [(m if m.tzinfo else m.replace(tzinfo=UTC)).timestamp() for m in map(datetime.fromisoformat, cells)]
     numbers = _numbers(cells)
     unit = epoch_unit(min(numbers), max(numbers))
     return numbers if unit == 1 else [number / unit for number in numbers]
 
 
-NAME = _text_rule(MAX_NAME)
-SYMBOL = _text_rule(MAX_SYMBOL)
+NAME = _text_rule(MAX_NAME, compose=False)  # an id stays as its owner wrote it
+SYMBOL = _text_rule(MAX_SYMBOL, compose=True)  # two spellings of an accent are one symbol
 VALUE = Rule(_number, _numbers)
 COUNT = Rule(_count, _counts)
 TIME = Rule(_time, _times)

@@ -1,0 +1,236 @@
+"""Files, streams and frames, as the names of their columns and then chunks of records."""
+
+import io
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from itertools import chain
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from oddone.events import json_records, text
+from oddone.events.batch import BadInput
+from oddone.events.csv_records import Header, Sheet, is_total
+from oddone.events.layout import Layout, Records
+from oddone.events.rules import RULES, clean
+
+CHUNK_BYTES = 8 * 2**20
+CHUNK_ROWS = 2**19
+MAX_LINE = 64 * 2**20
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+
+
+class Source(NamedTuple):
+    columns: list[str]
+    chunks: Callable[[Layout], Iterator[Records]]
+
+
+def from_stream(stream: "io.BufferedReader[Any]", expected: Collection[str], stack: ExitStack) -> Source:
+    """CSV, JSON or NDJSON, plain or gzip, or Parquet. `expected` names help to find a header below a title."""
+    if stream.peek(5).startswith(b"PAR1\x15"):
+        return _from_parquet(stream if stream.seekable() else io.BytesIO(stream.read()))
+    plain = stack.enter_context(text.open_utf8(stream))
+    start = plain.read(CHUNK_BYTES)
+    if not start.strip():
+        raise BadInput("the input is empty")
+    if not text.is_json(start):
+        header = Header.find(start, expected)
+        return Source(header.names, lambda layout: _csv_chunks(header, start[header.end :], plain, layout))
+    if json_records.is_spread(start):
+        return from_documents(json_records.parse(start + plain.read()))
+    pieces = (json_records.parse(piece, lines=True) for piece in _pieces(start, plain, quoted=False))
+    first = next(pieces)
+    columns = json_records.paths(first[:1000]) or json_records.paths(json_records.parse(start))
+    return Source(columns, lambda layout: (json_records.to_records(part, layout) for part in chain([first], pieces)))
+
+
+def from_documents(documents: list[Any]) -> Source:
+    def chunks(layout: Layout) -> Iterator[Records]:
+        for start in range(0, len(documents), CHUNK_ROWS):
+            yield json_records.to_records(documents[start : start + CHUNK_ROWS], layout)
+
+    return Source(json_records.paths(documents[:1000]), chunks)
+
+
+def _pieces(start: bytes, stream: IO[bytes], *, quoted: bool) -> Iterator[bytes]:
+    """The text in pieces that end with a line. With `quoted`, not with a line that is inside quotes."""
+    piece = start
+    while more := stream.read(CHUNK_BYTES):
+        end = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r", 0, -1) + 1)
+        if quoted and b'"' in piece and piece.count(b'"', 0, end) % 2:
+            end = _before_open_quote(piece, end)
+        if end:
+            yield piece[:end]
+        elif len(piece) > MAX_LINE:
+            raise BadInput(f"a line is longer than {MAX_LINE >> 20} MiB")
+        piece = piece[end:] + more
+    yield piece
+
+
+def _before_open_quote(piece: bytes, end: int) -> int:
+    """The start of the last row whose quotes are still open, or `end` if the odd quote is a stray one far back."""
+    start, odd = end, True
+    while odd and start and end - start < 2**17:
+        line = piece.rfind(b"\n", 0, start - 1) + 1
+        odd ^= piece.count(b'"', line, start) % 2 == 1
+        start = line
+    return end if odd else start
+
+
+def _csv_chunks(header: Header, start: bytes, stream: IO[bytes], layout: Layout) -> Iterator[Records]:
+    sheet = Sheet(header, layout, start)
+    for piece in _pieces(start.lstrip(b"\r\n"), stream, quoted=True):
+        yield _read_tidy(piece, sheet, layout) or sheet.records(piece)
+
+
+def _read_tidy(piece: bytes, sheet: Sheet, layout: Layout) -> Records | None:
+    """Let Arrow parse a piece in which every line is one whole row, several times faster than `Sheet.records`."""
+    delimiter, notation = sheet.header.delimiter, sheet.notation
+    last_row = piece[-4096:].rstrip(b"\r\n").splitlines()[-1:]
+    if not last_row or is_total(last_row[0].decode(errors="replace").partition(delimiter)[0].strip(' "')):
+        return None
+    quoted = b'"' in piece
+    if quoted and (piece.count(b'"') % 2 or re.search(re.escape(delimiter.encode()) + rb' +"', piece)):
+        return None
+    names = {name: str(at) for name, at in sheet.positions.items()}
+    texts = layout.names("sensor", "group", "signal", "symbol")
+    commas = notation.point != "decimal"
+    if commas and notation.comma != "decimal":
+        return None
+    # Numbers are tried as numbers, then times as text, then all as text. Only Arrow's parser is told of commas.
+    for as_text in ((), layout.names("ts")) if commas else ((), layout.names("ts"), names):
+        types = {at: _TEXT if n in texts else pa.string() if n in as_text else pa.float64() for n, at in names.items()}
+        with suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(piece),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(piece) + 1, column_names=map(str, range(len(sheet.header.names)))
+                ),
+                pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=[""],
+                    decimal_point="," if commas else ".",
+                ),
+            )
+            break
+    else:
+        return None
+    cells = {name: _whole(table[at]) for name, at in names.items()}
+    if quoted and len(table) != piece.count(b"\n") + (not piece.endswith(b"\n")):
+        return None
+    if sheet.has_filler(cells[layout.sources["sensor"]].dictionary.to_pylist()):
+        return None
+    return Records(len(table), cells, {}, sheet.rules)
+
+
+def _from_parquet(stream: IO[bytes]) -> Source:
+    from pyarrow.parquet import ParquetFile
+
+    def damaged(error: Exception) -> BadInput:
+        return BadInput(f"the Parquet file is damaged: {error}")
+
+    try:
+        file = ParquetFile(stream)
+        columns = file.schema_arrow.names
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(error) from None
+
+    def chunks(layout: Layout) -> Iterator[Records]:
+        names = [name for name in layout.names() if name in columns]
+        try:
+            for batch in file.iter_batches(CHUNK_ROWS, columns=names, use_threads=False):
+                yield Records(len(batch), {name: _whole(batch[name]) for name in names}, {}, RULES)
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(error) from None
+
+    return Source(columns, chunks)
+
+
+def columns_of(frame: Any) -> Mapping[str, Any]:
+    """The columns of a dict, or of a pandas, polars or Arrow table. A named pandas index counts as one."""
+    if isinstance(frame, Mapping):
+        return {str(name): cells for name, cells in frame.items()}
+    if isinstance(frame, pa.Table | pa.RecordBatch):
+        return dict(zip(frame.column_names, frame.columns, strict=True))
+    if not hasattr(frame, "columns"):
+        raise TypeError(f"events must be a path, a frame or a dict of columns, not {type(frame).__name__}")
+    levels = [name for name in getattr(getattr(frame, "index", None), "names", ()) if name is not None]
+    indexes = {str(name): frame.index.get_level_values(name) for name in levels}
+    return indexes | {str(name): frame[name] for name in frame.columns}
+
+
+def from_frame(columns: Mapping[str, Any]) -> Source:
+    def chunks(layout: Layout) -> Iterator[Records]:
+        cells = {name: to_cells(name, columns[name]) for name in layout.names() if name in columns}
+        sizes = {name: len(column) for name, column in cells.items()}
+        if len(set(sizes.values())) > 1:
+            raise BadInput(f"the columns differ in length: {sizes}")
+        size = max(sizes.values())
+        for start in range(0, size, CHUNK_ROWS):
+            part = {name: _whole(column[start : start + CHUNK_ROWS]) for name, column in cells.items()}
+            yield Records(min(CHUNK_ROWS, size - start), part, {}, RULES)
+
+    return Source(list(columns), chunks)
+
+
+def to_cells(name: str, column: Any) -> Any:
+    """An Arrow array where the column has one type, and otherwise a list of Python's own objects."""
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column
+    if isinstance(column, str) or getattr(column, "ndim", 1) != 1 or not hasattr(column, "__iter__"):
+        raise BadInput(f"{name!r} must be one column")
+    untyped = str(getattr(column, "dtype", "object")).lower() == "object"
+    if untyped:
+        column = list(column)
+    with suppress(pa.ArrowException, TypeError, ValueError):
+        if untyped:  # left to guess, Arrow would take True for 1.0
+            return pa.array(column, pa.string(), from_pandas=True)
+        return column.to_arrow() if hasattr(column, "to_arrow") else pa.array(column, from_pandas=True)
+    if not untyped:
+        column = list(column)
+    if set(map(type, column)) <= {str, int, float, bool, type(None)}:
+        return column
+    return [_native(cell) for cell in column]
+
+
+def _native(cell: Any) -> Any:
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]")
+    if isinstance(cell, np.generic):
+        return cell.item()
+    return None if type(cell).__name__ in ("NAType", "NaTType") else cell  # pandas' missing cells
+
+
+def _whole(cells: Any) -> Any:
+    """One array, with text in Arrow's plain string type."""
+    if isinstance(cells, list):
+        return cells
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    if pa.types.is_dictionary(cells.type):
+        return pa.DictionaryArray.from_arrays(cells.indices, _whole(cells.dictionary), safe=False)
+    is_text = cells.type in (pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.string()) if is_text else cells
+    return cells
+
+
+def original_ids(events: Any, column: str) -> dict[str, Any]:
+    """The objects in a frame's sensor column, by their text."""
+    cells = (
+        json_records.pick(events, column) if isinstance(events, list) else to_cells(column, columns_of(events)[column])
+    )
+    if not isinstance(cells, list):
+        cells = _whole(cells)
+        cells = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
+        if pa.types.is_string(cells.type):
+            return {}
+        cells = cells.unique().to_pylist()
+    cells = cells[::-1]  # where 7 and "7" are both there, the first one names the sensor
+    return dict(zip(clean(RULES["sensor"], column, cells, {}), cells, strict=True))

@@ -58,10 +58,10 @@ class Contamination:
 
 
 def _culprits(match: Match, row: int, fraction: float) -> list[Culprit]:
-    counts = match.tally.by_sensor[[row]].toarray()[0]
-    faulty = fraction * match.fault
+    counts = match.tally.counts(row)
+    faulty = fraction * match.scoring.fault
     posterior = faulty / (faulty + (1 - fraction) * match.baseline).clip(min=1e-300)
-    telling = (counts > 0) & (faulty > 0) & (match.fault > match.baseline)
+    telling = (counts > 0) & (faulty > 0) & (match.scoring.fault > match.baseline)
     chosen = np.flatnonzero(telling & (posterior >= posterior[telling].max(initial=0) / 2))
     culprits = [
         Culprit(label, int(counts[part].sum()), float(np.average(posterior[part], weights=counts[part])))

@@ -1,14 +1,14 @@
 """Learn a fault's distribution from a sensor that has it, perhaps in only some of its events."""
 
 import numpy as np
-from scipy.special import gammaln, softmax
+from scipy.special import gammainc, gammaincc, gammaln, softmax
 
 from oddone.stats.samples import Floats
 from oddone.stats.signatures.tally import Noise
 
-_SHAPES = np.array([1e4, 100, 10, 3, 1, 0.3, 0.1, 0.01, 0.001])
-_EM_STEPS = 25
-_OVERDRAFT = 0.05
+_SHAPES = np.array([1e3, 30, 10, 3, 1, 0.3, 0.1, 0.01, 0.001])
+_EM_STEPS = 40
+_OVERDRAFT = 0.02
 
 
 def learn_fault(counts: Floats, pool: Floats, noise: Noise) -> tuple[Floats, float]:
@@ -19,17 +19,34 @@ def learn_fault(counts: Floats, pool: Floats, noise: Noise) -> tuple[Floats, flo
     used = np.flatnonzero(counts + pool)
     share = pool[used].clip(min=min(0.5, 0.5 * pool.sum() / events)) / pool.sum()
     expected = events * share
-    scale = noise.dispersion + noise.individuality * expected
-    ratio = _denoise(counts[used] / scale, expected / scale, share)
+    scale = (noise.dispersion + noise.individuality * expected) * (1 + min(1, events / pool.sum()))
+    ratio = _few_changes(counts[used] / scale, expected / scale)
+    if ratio is None:
+        ratio = _many_changes(counts[used] / scale, expected / scale, share)
     excess = share * (ratio - _healthy_part(ratio, share)).clip(min=0)
-    if not excess.any():
+    if excess.sum() < 0.5 / events:
         return counts / events, events
     weights = np.zeros(len(counts))
     weights[used] = excess / excess.sum()
     return weights, events * min(1.0, float(excess.sum()))
 
 
-def _denoise(counts: Floats, expected: Floats, share: Floats) -> Floats:
+def _few_changes(counts: Floats, expected: Floats) -> Floats | None:
+    """Each column's counts / expected, if some columns stand out and one common ratio explains all the others."""
+    common = float(np.quantile(counts / expected, 0.5, weights=expected, method="inverted_cdf")) or 1.0
+    for _ in range(3):
+        mean = common * expected
+        changed = np.minimum(gammainc(counts.clip(min=1e-9), mean), gammaincc(counts + 1, mean)) < 0.01 / len(counts)
+        if not counts[~changed].any():
+            return None
+        common = counts[~changed].sum() / expected[~changed].sum()
+    # Pearson's statistic, with rare columns damped so that it is near normal.
+    rest, mean = counts[~changed], common * expected[~changed]
+    misfit = (((rest - mean) ** 2 - rest) / (mean + 1)).sum() / np.sqrt(2 * ((mean / (mean + 1)) ** 2).sum())
+    return np.where(changed, counts / expected, common) if changed.any() and misfit < 3 else None
+
+
+def _many_changes(counts: Floats, expected: Floats, share: Floats) -> Floats:
     """Each column's posterior mean of counts / expected, under a mixture of gamma priors that is fitted by EM.
 
     Where most columns agree with the peers, the narrow priors win and remove the sampling noise. Where few do, the

@@ -8,7 +8,8 @@ from oddone.stats.samples import Floats, Sample
 from oddone.stats.signatures.columns import columns_around, columns_for
 from oddone.stats.signatures.findings import Contamination
 from oddone.stats.signatures.learning import learn_fault
-from oddone.stats.signatures.match import Match, event_scores
+from oddone.stats.signatures.match import Match
+from oddone.stats.signatures.scoring import Scoring
 from oddone.stats.signatures.signature import Signature
 from oddone.stats.signatures.tally import Tally
 
@@ -23,9 +24,7 @@ def capture(sample: Sample, row: int) -> Signature:
     tally = Tally(sample, columns, [row])
     if not tally.events[row]:
         raise ValueError("the sensor has no events to learn a signature from")
-    pool = tally.pool(tally.tested)
-    counts = tally.by_sensor[[row]].toarray()[0]
-    return columns.signature(*learn_fault(counts, pool, tally.noise(tally.tested, pool)))
+    return columns.signature(*learn_fault(tally.counts(row), tally.whole_pool, tally.whole_noise))
 
 
 def find_contaminated(
@@ -49,10 +48,8 @@ def find_contaminated(
     tally = Tally(sample, columns, list(exclude))
     matches = []
     if tally.tested.sum() >= MIN_SENSORS:
-        pool, fault = tally.pool(tally.tested), columns.weights(signature)
-        scores = event_scores(fault, pool, tally.volume, tally.noise(tally.tested, pool))
-        if scores.any():
-            matches.append(Match(tally, fault, scores, signature.events))
+        scoring = Scoring(columns.weights(signature), tally)
+        matches = [Match(tally, scoring, signature.events)] if scoring.usable else []
     return _combine(tally, matches, [-1], alpha)
 
 
@@ -65,19 +62,17 @@ def find_lookalikes(sample: Sample, outliers: Iterable[int], *, alpha: float = 0
     tally = Tally(sample, columns_around(sample, rows[:MAX_SOURCES]), rows)
     matches, sources = [], []
     if tally.tested.sum() >= MIN_SENSORS:
-        pool = tally.pool(tally.tested)
-        noise = tally.noise(tally.tested, pool)
+        pool, noise = tally.whole_pool, tally.whole_noise
         directions: list[Floats] = []
         for row in [row for row in rows[:MAX_SOURCES] if tally.events[row]]:
-            fault, events = learn_fault(tally.by_sensor[[row]].toarray()[0], pool, noise)
-            scores = event_scores(fault, pool, tally.volume, noise)
-            if not scores.any():
+            fault, events = learn_fault(tally.counts(row), pool, noise)
+            if not (scoring := Scoring(fault, tally)).usable:
                 continue
-            direction = (scores - np.average(scores, weights=pool)) * np.sqrt(pool)
+            direction = scoring.scores * np.sqrt(pool)
             direction /= np.linalg.norm(direction)
             if all(direction @ earlier < _ALIKE for earlier in directions):
                 directions.append(direction)
-                matches.append(Match(tally, fault, scores, events))
+                matches.append(Match(tally, scoring, events))
                 sources.append(row)
     return _combine(tally, matches, sources or [-1], alpha)
 

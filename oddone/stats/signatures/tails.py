@@ -1,15 +1,17 @@
 """How unlikely a sensor's excess score is: first by chance alone, then among sensors that differ anyway."""
 
 import numpy as np
-from scipy.special import expit, log_ndtr, logsumexp
+from scipy.special import expit, log_ndtr
 
 from oddone.stats.samples import Floats
 
 _LEVELS = 48
 _STEPS = expit(np.linspace(-22, 20, 211))
-_SPREADS = np.r_[0, np.geomspace(1e-5, 30, 90)]
-_FITTED_ROWS = 1000
-_LEAST_PRIOR_SPREAD = 0.1
+_LOG_FACTORS = np.sinh(np.linspace(-7, 7, 141)) / 30
+_SPREADS = np.r_[0, np.geomspace(1e-6, 30, 70)]
+_ZOOM = np.exp(np.linspace(-0.3, 0.3, 30))
+_FITTED_ROWS = 2000
+_KEPT_VARIANCE = 0.95  # the peers have lost their own tails to the suspects
 
 
 class Chance:
@@ -19,18 +21,24 @@ class Chance:
     """
 
     def __init__(self, scores: Floats, share: Floats, dispersion: float) -> None:
-        level = ((scores - scores.min()) * _LEVELS).astype(np.int64)
-        mass = np.bincount(level, share)
-        self._mass = mass[mass > 0]
-        self._scores = np.bincount(level, share * scores)[mass > 0] / self._mass
+        self._mass, self._scores = _levels(scores, share, scores)
         self._unit = float(self._mass @ self._scores**2)
-        self._repeats = (dispersion - 1) / 2
         self._tilts, self._tilted_means, _ = self._tabulate(0)
-        _, self._means, rates = self._tabulate(self._repeats)
+        _, self._means, rates = self._tabulate((dispersion - 1) / 2)
         self._roots = np.sqrt(rates.clip(min=0))
 
+        # Individuality takes another route to a high mean than chance does: it moves each column's log share in
+        # proportion to that column's part in the mean. The route with the heavier upper tail sets the scale.
+        pull = scores * share / np.ptp(scores * share)
+        mass, scores, pull = _levels(pull, share, scores, pull)
+        slope = mass @ (scores * pull)
+        if mass @ (scores * (pull - mass @ pull) ** 2) / slope**2 > self._mass @ self._scores**3 / self._unit**2:
+            moved = mass * np.exp(_LOG_FACTORS[:, None] * pull)
+            self._tilted_means = self._axis(np.maximum.accumulate(moved @ scores / moved.sum(axis=1)))
+            self._tilts = _LOG_FACTORS * slope / self._unit
+
     def tilt(self, mean: Floats) -> Floats:
-        """The change in log odds, between the highest score and the lowest, that gives this mean."""
+        """A mean score as a change in log odds, the scale on which sensors are taken to differ normally."""
         return np.interp(self._axis(mean), self._tilted_means, self._tilts)
 
     def deviance(self, mean: Floats, events: Floats, peer_events: Floats) -> Floats:
@@ -54,27 +62,42 @@ class Chance:
         return tilts, self._axis(means), tilts * means - (growth / room) @ self._mass
 
 
+def _levels(key: Floats, share: Floats, *quantities: Floats) -> list[Floats]:
+    """Merge columns whose keys are close. Returns each level's share, then its mean of each quantity."""
+    level = np.floor(key * _LEVELS).astype(np.int64) + _LEVELS + 1
+    mass = np.bincount(level, share)
+    used = mass > 0
+    return [mass[used], *(np.bincount(level, share * quantity)[used] / mass[used] for quantity in quantities)]
+
+
 class Spread:
     """The posterior of the standard deviation of healthy sensors' true tilts, on a grid.
 
-    Averaging over it gives small fleets the heavy tails of Student's t. The prior is exponential, with the
-    individuality that the fleet shows in all its columns as the mean.
+    Averaging over it gives small fleets the heavy tails of Student's t. The prior is exponential.
     """
 
-    def __init__(self, tilt: Floats, variance: Floats, individuality: float) -> None:
+    def __init__(self, tilt: Floats, variance: Floats, prior_mean: float) -> None:
         step = 1 + len(tilt) // _FITTED_ROWS
-        total = variance[::step] + _SPREADS[:, None] ** 2
-        # One degree of freedom went into the baseline.
-        fit = np.log(total).sum(axis=1) + np.log((1 / total).sum(axis=1)) + (tilt[::step] ** 2 / total).sum(axis=1)
-        prior = np.log(np.gradient(_SPREADS)) - _SPREADS / max(_LEAST_PRIOR_SPREAD, np.sqrt(individuality))
-        self._log_weights = prior - fit / 2 - logsumexp(prior - fit / 2)
-        self.variance = float(np.exp(self._log_weights) @ _SPREADS**2)
+        squares = tilt[::step] ** 2 / _KEPT_VARIANCE
+
+        def log_density(spreads: Floats) -> Floats:
+            precision = 1 / (variance[::step] + spreads[:, None] ** 2)
+            # The last term is the degree of freedom that went into the baseline.
+            misfit = precision @ squares - np.log(precision).sum(axis=1) + np.log(precision.sum(axis=1))
+            return np.asarray(-misfit / 2 - spreads / prior_mean)
+
+        coarse = log_density(_SPREADS)
+        fine = _SPREADS[max(1, coarse.argmax())] * _ZOOM
+        self._spreads, order = np.unique(np.r_[_SPREADS, fine], return_index=True)
+        log_weights = np.r_[coarse, log_density(fine)][order] + np.log(np.gradient(self._spreads))
+        self._log_weights = log_weights - np.logaddexp.reduce(log_weights)
+        self.variance = float(np.exp(self._log_weights) @ self._spreads**2)
 
     def log_tail(self, tilt: Floats, variance: Floats, inflation: float) -> Floats:
         """The log chance of a tilt this far from 0, on its own side."""
         z = np.abs(tilt) / np.sqrt(variance + inflation * self.variance)
         log_p = log_ndtr(-z)
         far = z > 2  # nearer in, the posterior mean does as well as the whole posterior
-        z = np.abs(tilt[far]) / np.sqrt(variance[far] + inflation * _SPREADS[:, None] ** 2)
+        z = np.abs(tilt[far]) / np.sqrt(variance[far] + inflation * self._spreads[:, None] ** 2)
         log_p[far] = np.logaddexp.reduce(self._log_weights[:, None] + log_ndtr(-z), axis=0)
         return np.asarray(log_p)

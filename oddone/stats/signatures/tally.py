@@ -52,6 +52,11 @@ class Tally:
         self._noise_counts = self.by_sensor[self._noise_rows]
         self._noise_squares = self._noise_counts.power(2)
         self._by_column = self.by_sensor.T
+        self.whole_pool = self.pool(self.tested)
+        self.whole_noise = self.noise(self.tested, self.whole_pool)
+
+    def counts(self, row: int) -> Floats:
+        return np.asarray(self.by_sensor[[row]].toarray()[0])
 
     def per_sensor(self, per_visit: Floats) -> Floats:
         return np.bincount(self.row, per_visit, self.by_sensor.shape[0]).astype(np.float64)

@@ -51,7 +51,7 @@ class Bins:
         low, high = np.array(signature.low)[:, None], np.array(signature.high)[:, None]
         width = np.where(high > low, high - low, 1)
         below = np.where(self.edges > high, 1, (self.edges.clip(low, high) - low) / width)
-        return np.diff(np.array(signature.weights) @ below, append=sum(signature.weights)).clip(min=0)
+        return np.asarray(np.diff(np.array(signature.weights) @ below, append=sum(signature.weights)).clip(min=0))
 
     def signature(self, weights: Floats, events: float) -> Signature:
         least, most = self._extents()

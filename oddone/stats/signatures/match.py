@@ -32,7 +32,7 @@ class Match:
 
     def __init__(self, tally: Tally, scoring: Scoring, taught_by: float | None) -> None:
         self.tally, self.scoring, self._taught_by = tally, scoring, taught_by
-        self._sums, self._squares = tally.by_visit @ scoring.scores, tally.by_visit @ scoring.scores**2
+        self._sums, self._squares = tally.sums(scoring.scores), tally.sums(scoring.scores**2)
         in_use = scoring.scores[tally.whole_pool > 0]
         self._extremes = np.array([in_use.min(), in_use.max()])
 
@@ -95,8 +95,8 @@ class Match:
         level = (tilt * np.sqrt((usual + self._spread) / (variance + self._spread)))[peers]
         # The baseline is the peers' mean. If their scores lean to the left, most of them lie above it.
         lean = max(0, float(np.average(level, weights=1 / (usual[peers] + self._spread))))
-        unseen = _UNSEEN_INDIVIDUALITY * float(np.linalg.norm(scores * share)) / self._unit
-        spread = Spread(level - lean, usual[peers], max(unseen, np.sqrt(self._noise.individuality)))
+        expected = chance.sensitivity * max(_UNSEEN_INDIVIDUALITY, np.sqrt(self._noise.individuality))
+        spread = Spread(level - lean, usual[peers], expected)
         self._spread = inflation * spread.variance
         return spread.log_tail(tilt - tilt.clip(0, lean), variance, inflation)
 

@@ -28,26 +28,29 @@ class Chance:
         self._roots = np.sqrt(rates.clip(min=0))
 
         # Individuality takes another route to a high mean than chance does: it moves each column's log share in
-        # proportion to that column's part in the mean. The route with the heavier upper tail sets the scale.
+        # proportion to that column's part in the mean.
+        self.sensitivity = float(np.linalg.norm(scores * share)) / self._unit
         pull = scores * share / np.ptp(scores * share)
         mass, scores, pull = _levels(pull, share, scores, pull)
-        slope = mass @ (scores * pull)
-        if mass @ (scores * (pull - mass @ pull) ** 2) / slope**2 > self._mass @ self._scores**3 / self._unit**2:
-            moved = mass * np.exp(_LOG_FACTORS[:, None] * pull)
-            self._tilted_means = self._axis(np.maximum.accumulate(moved @ scores / moved.sum(axis=1)))
-            self._tilts = _LOG_FACTORS * slope / self._unit
+        moved = mass * np.exp(_LOG_FACTORS[:, None] * pull)
+        self._pulled_means = self._axis(np.maximum.accumulate(moved @ scores / moved.sum(axis=1)))
+        self._pulls = _LOG_FACTORS * (mass @ (scores * pull)) / self._unit
 
     def tilt(self, mean: Floats) -> Floats:
-        """A mean score as a change in log odds, the scale on which sensors are taken to differ normally."""
-        return np.interp(self._axis(mean), self._tilted_means, self._tilts)
+        """A mean score on the scale where sensors are taken to differ normally. For one column it is the log odds."""
+        axis = self._axis(mean)
+        pulled = np.abs(np.interp(axis, self._pulled_means, self._pulls))
+        # That route ends at the score of the column that it moves most, so it may not claim more than a plain one.
+        plain = np.maximum(np.abs(mean) / self._unit, np.abs(np.interp(axis, self._tilted_means, self._tilts)))
+        return np.asarray(np.copysign(np.minimum(pulled, plain), mean))
 
     def deviance(self, mean: Floats, events: Floats, peer_events: Floats) -> Floats:
         """Twice the log likelihood ratio of a sensor with this mean, against peers with mean 0."""
         both = events + peer_events
-        return 2 * (events * self._rate(mean) - both * self._rate(mean * events / both)).clip(min=0)
+        return np.asarray(2 * (events * self._rate(mean) - both * self._rate(mean * events / both)).clip(min=0))
 
     def _rate(self, mean: Floats) -> Floats:
-        return np.interp(self._axis(mean), self._means, self._roots) ** 2
+        return np.asarray(np.interp(self._axis(mean), self._means, self._roots) ** 2)
 
     def _axis(self, mean: Floats) -> Floats:
         return np.arcsinh(mean / self._unit)
@@ -65,7 +68,7 @@ class Chance:
 def _levels(key: Floats, share: Floats, *quantities: Floats) -> list[Floats]:
     """Merge columns whose keys are close. Returns each level's share, then its mean of each quantity."""
     level = np.floor(key * _LEVELS).astype(np.int64) + _LEVELS + 1
-    mass = np.bincount(level, share)
+    mass = np.bincount(level, share).astype(np.float64)
     used = mass > 0
     return [mass[used], *(np.bincount(level, share * quantity)[used] / mass[used] for quantity in quantities)]
 

@@ -39,7 +39,7 @@ class Tally:
             cells = (np.cumsum(seen) - 1)[key], columns.of_cell
             self.by_visit = sparse.csr_array((count, cells), (len(visits), len(columns)))
         self.row, self.period = np.divmod(visits, sample.periods)
-        self.visit_events: Floats = self.by_visit @ np.ones(len(columns))
+        self.visit_events = self.sums(np.ones(len(columns)))
         self.events = self.per_sensor(self.visit_events)
 
         self.tested: Mask = self.events > 0
@@ -57,6 +57,10 @@ class Tally:
 
     def counts(self, row: int) -> Floats:
         return np.asarray(self.by_sensor[[row]].toarray()[0])
+
+    def sums(self, per_column: Floats) -> Floats:
+        """For each visit, a column's quantity added up over its events."""
+        return np.asarray(self.by_visit @ per_column)
 
     def per_sensor(self, per_visit: Floats) -> Floats:
         return np.bincount(self.row, per_visit, self.by_sensor.shape[0]).astype(np.float64)

@@ -4,16 +4,20 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from oddone.events.batch import BadInput
 from oddone.events.files import Choice, Tally, read_events
+from oddone.events.layout import Layout
 from oddone.events.sources import original_ids
 from oddone.findings import Finding
 from oddone.judging import Detector, Direction, Judgement, judge_peers
 from oddone.sketch.memory import MemorySketch
 from oddone.sketch.snapshot import Snapshot
 from oddone.stats.defaults import DEFAULT_DELTA
+
+if TYPE_CHECKING:
+    from oddone.events.fields import Fields
 
 _FEWEST_PEERS = 3  # of two sensors that differ, neither is the odd one
 
@@ -54,6 +58,7 @@ def scan(
     group: str | None = None,
     count: str | None = None,
     signal: str | None = None,
+    fields: "Fields | Mapping[str, Any] | None" = None,
     alpha: float = 0.05,
     delta: float = DEFAULT_DELTA,
     direction: Direction | Mapping[str, Direction] = "both",
@@ -68,6 +73,7 @@ def scan(
         sensor, symbol, value, ts, group, count, signal: Column names. Each defaults to the column of that name, and ""
             leaves an optional one out. Several symbol and value columns, or a pattern such as "temp_*", make each
             column a signal.
+        fields: A fleet's `fields` setting, in place of the column names.
         alpha: The chance that a healthy fleet has anything flagged.
         delta: The smallest difference worth reporting.
         direction: For numbers, whether to report sensors that read "high", "low" or "both"; or that by signal.
@@ -84,6 +90,10 @@ def scan(
     """
     _check_options(alpha, delta, direction, detector)
     choice = Choice(sensor, _listed(symbol), _listed(value), ts, group, count, signal)
+    if fields is not None:
+        if choice != Choice(symbols=[], values=[]):
+            raise BadInput("give either a fields mapping or column names, not both")
+        choice = Choice(mapping=_layout(fields))
     sketch, tally = MemorySketch(), Tally()
     for table in read_events(events, choice, tally):
         sketch.add(table)
@@ -96,7 +106,8 @@ def scan(
     if unknown := directions.keys() - signals:
         raise BadInput(f"direction names {min(unknown)!r}, but the signals are {sorted(signals)}")
     judgement = judge_peers(snapshot, alpha=alpha, delta=delta, directions=directions, detector=detector)
-    ids = {} if isinstance(events, str | os.PathLike) else original_ids(events, tally.columns["sensor"][0])
+    in_memory = not isinstance(events, str | os.PathLike) and "sensor" in tally.columns
+    ids = original_ids(events, tally.columns["sensor"][0]) if in_memory else {}
     return _report(snapshot, judgement, ids, tally)
 
 
@@ -104,6 +115,18 @@ def _listed(names: str | Sequence[str] | None) -> list[str]:
     if names is None or names == "":
         return []
     return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+
+
+def _layout(fields: "Fields | Mapping[str, Any]") -> Layout:
+    from pydantic import ValidationError
+
+    from oddone.events.fields import Fields
+
+    try:
+        return Fields.model_validate(fields).layout
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadInput(f"{'.'.join(map(str, ['fields', *first['loc']]))}: {first['msg']}") from None
 
 
 def _check_options(alpha: float, delta: float, direction: str | Mapping[str, str], detector: str) -> None:

@@ -99,7 +99,10 @@ class Sheet:
                 elif not any(cells) or cells == names:
                     continue
                 elif len(row) < width or any(cells[len(names) :]):
-                    problems[len(kept)], row = f"has {len(row)} cells, where the header has {width}", blank
+                    problems[len(kept)], row = (
+                        f"has {len(row)} cell{'s' * (len(row) > 1)}, where the header has {width}",
+                        blank,
+                    )
             kept.append(row)
         return kept
 

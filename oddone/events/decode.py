@@ -6,7 +6,7 @@ from typing import IO, TYPE_CHECKING
 
 from oddone.events import csv_records, json_records, text
 from oddone.events.batch import DEFAULT_SIGNAL, MAX_ERRORS, Admission, Decoded, Rejection, TooLarge, pack
-from oddone.events.layout import STANDARD, Columns, Events, Layout, Records, to_events
+from oddone.events.layout import STANDARD, Columns, Events, Layout, Records, to_events, uncollected
 from oddone.events.rules import MAX_NAME
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ MAX_TOTAL = 10**13  # of one request's counts
 MAX_AHEAD = 600.0
 
 _NOT_SEPARATORS = bytes(set(range(256)).difference(b",;|\t\r\n[{"))
+_SMALL = 1024
 _ONLY_DEFAULT = frozenset({DEFAULT_SIGNAL})
 
 
@@ -30,7 +31,8 @@ def decode(body: bytes, admission: Admission, fields: "Fields | None" = None) ->
     Raises `BadInput` or `TooLarge` when the body cannot be read at all.
     """
     layout = STANDARD if fields is None else fields.layout
-    events = to_events(_records(body, layout), layout)
+    records = _records(body, layout) if len(body) < _SMALL else uncollected(_records, body, layout)
+    events = to_events(records, layout)
     well_formed = bool(events.origin or events.refused or not events.malformed)
     if events.origin:
         _admit(events, admission)
@@ -60,9 +62,7 @@ def _records(body: bytes, layout: Layout) -> Records:
     if len(body) > MAX_RECORDS:
         _check_shape(body)
     if is_json:
-        documents = json_records.parse(body)
-        if layout.records:
-            documents = json_records.unwrap(documents, layout.records)
+        documents = json_records.unwrap(json_records.parse(body), layout)
         _check_size(len(documents), layout)
         return json_records.to_records(documents, layout)
     records = csv_records.to_records(body, layout)

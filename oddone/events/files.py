@@ -24,7 +24,8 @@ from oddone.events.tables import to_tables
 class Choice:
     """Which columns hold what. None means the column with the standard name, if any, and "" means no column.
 
-    Several symbol and value columns, or patterns such as `temp_*`, make each column a signal.
+    Several symbol and value columns, or patterns such as `temp_*`, make each column a signal. A fleet's `fields`
+    setting, given as its `mapping`, stands in for all the rest.
     """
 
     sensor: str | None = None
@@ -34,11 +35,14 @@ class Choice:
     group: str | None = None
     count: str | None = None
     signal: str | None = None
+    mapping: Layout | None = None
 
     def _fields(self) -> dict[str, str | None]:
         return {"sensor": self.sensor, "group": self.group, "signal": self.signal, "ts": self.ts, "count": self.count}
 
     def expected(self) -> list[str]:
+        if self.mapping:
+            return self.mapping.names()
         readings = [*self.symbols, *self.values] or ["symbol", "value"]
         return [*(name or standard for standard, name in self._fields().items()), *readings]
 
@@ -48,6 +52,12 @@ class Choice:
                 raise no_column([name], columns, advice)
             return column
 
+        if self.mapping:
+            if not self.mapping.records:
+                required(self.mapping.sources["sensor"])
+                if not any(find_column(reading.source, columns) for reading in self.mapping.readings):
+                    raise no_column(self.mapping.names("symbol", "value"), columns)
+            return self.mapping
         chosen = {standard: required(name) for standard, name in self._fields().items() if name}
         chosen.setdefault("sensor", "" if self.sensor else required("sensor", ", so name one with --sensor or sensor="))
         asked = [*(("symbol", name) for name in self.symbols), *(("value", name) for name in self.values)]

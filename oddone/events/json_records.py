@@ -77,9 +77,11 @@ def _parse_one(text: bytes) -> Any:
         return _Broken(f"is not valid JSON: {error}")
 
 
-def unwrap(documents: list[Any], path: str) -> list[Any]:
-    """The records listed at `path`. A document that has no such list is a record itself."""
-    inner = pick(documents, path)
+def unwrap(documents: list[Any], layout: Layout) -> list[Any]:
+    """The records listed at `layout.records`. A document that has no such list is a record itself."""
+    if not layout.records:
+        return documents
+    inner = pick(documents, layout.records)
     return _flatten([outer if found is None else found for outer, found in zip(documents, inner, strict=True)])
 
 

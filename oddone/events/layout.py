@@ -1,7 +1,8 @@
 """Where the fields of events are found in records, and how records become events."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -67,6 +68,17 @@ class Records:
     problems: dict[int, str]
     rules: Mapping[str, Rule]
     skipped: int = 0
+
+
+def uncollected(read: Callable[..., Records], *arguments: Any) -> Records:
+    """Read with the cycle collector paused. Parsed rows have no cycles, and it would double the cost of making them."""
+    if not gc.isenabled():
+        return read(*arguments)
+    gc.disable()
+    try:
+        return read(*arguments)
+    finally:
+        gc.enable()
 
 
 @dataclass(slots=True)

@@ -27,6 +27,7 @@ EPOCH_UNITS = ((1e11, 1.0), (1e14, 1e3), (1e17, 1e6), (1e20, 1e9))
 
 _NO_NUMBER = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 _FEW = 4  # cells for which a shortcut costs more than it saves
 
 Column = list[Any]
@@ -98,7 +99,8 @@ def _number(cell: Any) -> float | None:
         if isinstance(cell, str) and not NUMBER.fullmatch(cell.strip()):
             if cell.strip().lower() in _NO_NUMBER:
                 return None
-            raise ValueError(f"is not a number: {reprlib.repr(cell)}")
+            if not _INFINITY.fullmatch(cell.strip()):
+                raise ValueError(f"is not a number: {reprlib.repr(cell)}")
         if isinstance(cell, bool) or not isinstance(cell, str | int | float | Decimal):
             raise ValueError(f"is not a number: {reprlib.repr(cell)}")
         try:
@@ -122,7 +124,7 @@ def _count(cell: Any) -> int | None:
     if number is None:
         return None
     if not (1 <= number <= MAX_COUNT and number.is_integer()):
-        raise ValueError(f"must be a whole number from 1 to {MAX_COUNT:,}, not {reprlib.repr(cell)}")
+        raise ValueError(f"must be a whole number from 1 to {MAX_COUNT:,}, not {number:g}")
     return int(number)
 
 

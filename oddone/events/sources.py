@@ -14,7 +14,7 @@ import pyarrow.csv
 from oddone.events import json_records, text
 from oddone.events.batch import BadInput
 from oddone.events.csv_records import Header, Sheet, is_total
-from oddone.events.layout import Layout, Records
+from oddone.events.layout import Layout, Records, uncollected
 from oddone.events.rules import RULES, clean
 
 CHUNK_BYTES = 8 * 2**20
@@ -42,16 +42,23 @@ def from_stream(stream: "io.BufferedReader[Any]", expected: Collection[str], sta
         return Source(header.names, lambda layout: _csv_chunks(header, start[header.end :], plain, layout))
     if json_records.is_spread(start):
         return from_documents(json_records.parse(start + plain.read()))
-    pieces = (json_records.parse(piece, lines=True) for piece in _pieces(start, plain, quoted=False))
+    pieces = _pieces(start, plain, quoted=False)
     first = next(pieces)
-    columns = json_records.paths(first[:1000]) or json_records.paths(json_records.parse(start))
-    return Source(columns, lambda layout: (json_records.to_records(part, layout) for part in chain([first], pieces)))
+    sample = first[: first.find(b"\n", 2**18) + 1 or None]
+
+    def read(piece: bytes, layout: Layout) -> Records:
+        return json_records.to_records(json_records.unwrap(json_records.parse(piece, lines=True), layout), layout)
+
+    columns = json_records.paths(json_records.parse(sample, lines=True)[:1000]) or json_records.paths(
+        json_records.parse(first)
+    )
+    return Source(columns, lambda layout: (uncollected(read, piece, layout) for piece in chain([first], pieces)))
 
 
 def from_documents(documents: list[Any]) -> Source:
     def chunks(layout: Layout) -> Iterator[Records]:
         for start in range(0, len(documents), CHUNK_ROWS):
-            yield json_records.to_records(documents[start : start + CHUNK_ROWS], layout)
+            yield json_records.to_records(json_records.unwrap(documents[start : start + CHUNK_ROWS], layout), layout)
 
     return Source(json_records.paths(documents[:1000]), chunks)
 
@@ -84,7 +91,7 @@ def _before_open_quote(piece: bytes, end: int) -> int:
 def _csv_chunks(header: Header, start: bytes, stream: IO[bytes], layout: Layout) -> Iterator[Records]:
     sheet = Sheet(header, layout, start)
     for piece in _pieces(start.lstrip(b"\r\n"), stream, quoted=True):
-        yield _read_tidy(piece, sheet, layout) or sheet.records(piece)
+        yield _read_tidy(piece, sheet, layout) or uncollected(sheet.records, piece)
 
 
 def _read_tidy(piece: bytes, sheet: Sheet, layout: Layout) -> Records | None:
@@ -171,7 +178,7 @@ def from_frame(columns: Mapping[str, Any]) -> Source:
         sizes = {name: len(column) for name, column in cells.items()}
         if len(set(sizes.values())) > 1:
             raise BadInput(f"the columns differ in length: {sizes}")
-        size = max(sizes.values())
+        size = max(sizes.values(), default=0)
         for start in range(0, size, CHUNK_ROWS):
             part = {name: _whole(column[start : start + CHUNK_ROWS]) for name, column in cells.items()}
             yield Records(min(CHUNK_ROWS, size - start), part, {}, RULES)

@@ -24,7 +24,7 @@ def to_tables(records: Records, layout: Layout) -> tuple[list[pa.Table], dict[in
     """The events of some records, in no promised order, and the reasons for those rejected, by position."""
     if records.problems or all(isinstance(cells, list) for cells in records.cells.values()):
         return _by_the_rules(records, layout)
-    plain = np.ones(records.size, np.bool_)
+    plain = np.full(records.size, not any(reading.count_missing for reading in layout.readings))
 
     def column(field: str, source: str) -> pa.Array:
         return _clean(field, records.rules[field], records.cells[source], plain)
@@ -33,6 +33,7 @@ def to_tables(records: Records, layout: Layout) -> tuple[list[pa.Table], dict[in
     parts = [
         (shared | {r.field: column(r.field, r.source), "signal": _repeat(r.signal, records.size)}, r.field)
         for r in layout.readings
+        if r.source in records.cells
     ] or [(shared, field) for field in ("symbol", "value") if field in shared]
     present = [_present(columns[field]) for columns, field in parts]
     plain &= _present(shared["sensor"])

@@ -13,7 +13,7 @@ from typing import IO, Any
 from oddone.events.batch import BadInput
 
 # The second branch lets NDJSON start with a broken line.
-_JSON = re.compile(rb'\s*+(\{|\[\s*+([\[\]{"]|$|[^\r\n]*,))|\s*+[^\r\n]*+\s*+(\{\s*+"|\[\s*+\{)')
+_JSON = re.compile(rb'\s*+(\{|\[\s*+([\[\]{"]|$|null|[^\r\n]*,))|\s*+[^\r\n]*+\s*+(\{\s*+"|\[\s*+\{)')
 
 
 @contextmanager

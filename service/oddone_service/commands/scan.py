@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oddone.stats.defaults import DEFAULT_DELTA
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from oddone.findings import Finding
     from oddone.scanning import Report
 
+_OPTIONS = "sensor symbol value ts group count signal fields alpha delta direction detector"
 _LISTED = 5
 _MAX_CELL = 48
 
@@ -27,6 +29,9 @@ _MAX_CELL = 48
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="CSV, JSON or NDJSON, plain or gzip, or Parquet; - reads stdin")
     add_column_options(parser)
+    parser.add_argument(
+        "--fields", metavar="JSON", type=_fields, help="a file with a fleet's `fields` setting, in place of the columns"
+    )
     verdict = parser.add_argument_group("verdict")
     verdict.add_argument(
         "--alpha", type=float, default=0.05, help="chance that a healthy fleet has anything flagged (%(default)s)"
@@ -56,24 +61,19 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
     columns.add_argument("--signal", metavar="COL", help="the name of the signal that the row belongs to")
 
 
+def _fields(path: str) -> Any:
+    try:
+        settings = json.loads(Path(path).read_bytes())
+    except (OSError, ValueError) as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return settings.get("fields", settings) if isinstance(settings, dict) else settings
+
+
 def run(args: argparse.Namespace) -> int:
     with _without_pandas(), _progress() as progress:
         from oddone.scanning import scan
 
-        names = (
-            "sensor",
-            "symbol",
-            "value",
-            "ts",
-            "group",
-            "count",
-            "signal",
-            "alpha",
-            "delta",
-            "direction",
-            "detector",
-        )
-        report = scan(args.file, progress=progress, **{name: getattr(args, name) for name in names})
+        report = scan(args.file, progress=progress, **{name: getattr(args, name) for name in _OPTIONS.split()})
     text = json.dumps(_as_json(report), indent=2) if args.json else "\n".join(_lines(report))
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))

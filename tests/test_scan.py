@@ -1,0 +1,204 @@
+import argparse
+import gzip
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import oddone
+from oddone.events import sources
+from oddone.events.batch import BadInput
+from oddone_service.commands import scan as command
+
+SENSORS, EACH = 30, 300
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    """Host 7 sends many errors, and host 11 is slow."""
+    rng = np.random.default_rng(0)
+    host = np.tile(np.arange(SENSORS), EACH)
+    return pd.DataFrame(
+        {
+            "host": host,
+            "status": np.where(rng.random(len(host)) < np.where(host == 7, 0.6, 0.05), 500, 200),
+            "latency": (rng.lognormal(3, 0.3, len(host)) * np.where(host == 11, 5, 1)).round(2),
+            "when": pd.to_datetime(1_700_000_000 + np.arange(len(host)), unit="s", utc=True),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def expected(fleet):
+    return oddone.scan(fleet, sensor="host", symbol="status", ts="when")
+
+
+def mixed(fleet):
+    status = [str(code) if n % 2 else code for n, code in enumerate(fleet["status"])]
+    return fleet.assign(status=pd.Series(status, dtype=object))
+
+
+FRAMES = {
+    "categories": lambda fleet: fleet.astype({"host": "category", "status": "category"}),
+    "unused categories": lambda fleet: fleet.assign(host=pd.Categorical(fleet["host"], range(99))),
+    "mixed types": mixed,
+    "mixed categories": lambda fleet: mixed(fleet).astype({"status": "category"}),
+    "floats": lambda fleet: fleet.astype({"status": float}),
+    "nullable": lambda fleet: fleet.convert_dtypes(),
+    "arrow-backed": lambda fleet: fleet.convert_dtypes(dtype_backend="pyarrow"),
+    "indexed": lambda fleet: fleet.set_index(["when", "host"]),
+    "shuffled": lambda fleet: fleet.sample(frac=1, random_state=0),
+    "polars": pl.from_pandas,
+    "polars categories": lambda fleet: pl.from_pandas(fleet).with_columns(
+        pl.col("status").cast(pl.String).cast(pl.Categorical)
+    ),
+    "arrow": pa.Table.from_pandas,
+    "dict of lists": lambda fleet: fleet.to_dict("list"),
+    "dict of arrays": lambda fleet: {name: fleet[name].to_numpy() for name in fleet},
+    "list of dicts": lambda fleet: fleet.to_dict("records"),
+}
+FILES = {
+    "csv": lambda fleet, path: fleet.to_csv(path),
+    "csv.gz": lambda fleet, path: fleet.to_csv(path, sep=";", decimal=","),
+    "ndjson": lambda fleet, path: fleet.to_json(path, orient="records", lines=True, date_format="iso"),
+    "json": lambda fleet, path: fleet.to_json(path, orient="records", indent=1, date_format="iso"),
+    "min.json": lambda fleet, path: fleet.to_json(path, orient="records", date_format="iso"),
+    "parquet": lambda fleet, path: fleet.to_parquet(path),
+}
+
+
+def test_ids_come_back_as_the_frame_has_them(expected):
+    assert expected.outliers == [7]
+    assert set(expected.scores) == set(range(SENSORS))
+    assert max(expected.scores, key=expected.scores.get) == 7
+    assert "500" in " ".join(expected.reasons[7])
+
+
+@pytest.mark.parametrize("convert", FRAMES.values(), ids=FRAMES)
+def test_every_kind_of_frame_gives_the_same_scores(fleet, expected, convert, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK_ROWS", 4000)
+    report = oddone.scan(convert(fleet), sensor="host", symbol="status", ts="when")
+    assert report.scores == pytest.approx(expected.scores)  # sums are taken in another order
+
+
+@pytest.mark.parametrize("suffix", FILES)
+def test_every_kind_of_file_gives_the_same_scores(fleet, expected, suffix, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK_BYTES", 100_000)
+    FILES[suffix](fleet, path := tmp_path / f"events.{suffix}")
+    seen = []
+    report = oddone.scan(
+        path, sensor="host", symbol="status", ts="when", progress=lambda tally: seen.append(tally.rows)
+    )
+    assert report.scores == pytest.approx({str(host): score for host, score in expected.scores.items()})
+    assert seen[-1] == report.input.rows == len(fleet)
+
+
+def test_counts_stand_for_repeated_rows(fleet):
+    counted = fleet.groupby(["host", "status"]).size().reset_index(name="count")
+    scores = [oddone.scan(frame, sensor="host", symbol="status").scores for frame in (counted, fleet)]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+def test_each_column_of_a_wide_table_is_a_signal(fleet):
+    gappy = fleet.drop(columns="when").assign(latency=fleet["latency"].where(fleet.index % 7 > 0))
+    report = oddone.scan(gappy, sensor="host", symbol="status", value="*")
+    assert {(finding.sensor, finding.signal) for finding in report.findings} == {("7", "status"), ("11", "latency")}
+    assert (report.input.events, report.input.rejected) == (len(fleet) + gappy["latency"].count(), 0)
+
+
+def test_a_fields_mapping_reads_a_frame_too(fleet):
+    silent = fleet.assign(latency=fleet["latency"].where((fleet["host"] != 3) | (fleet.index < 3000)))
+    fields = {"sensor": "host", "values": {"t": "latency", "other": "absent"}, "count_missing": ["t"]}
+    found = {(finding.sensor, finding.signal) for finding in oddone.scan(silent, fields=fields).findings}
+    assert found == {("3", "t readings"), ("11", "t")}
+
+
+def test_direction_leaves_out_the_harmless_side(fleet):
+    found = {way: oddone.scan(fleet, sensor="host", value="latency", direction=way).outliers for way in ("high", "low")}
+    assert found == {"high": [11], "low": []}
+
+
+def test_sensors_are_compared_within_their_group(fleet):
+    grouped = fleet.assign(kind=fleet["host"] % 2, latency=fleet["latency"] * 5 ** (fleet["host"] % 2 == 0))
+    assert oddone.scan(grouped, sensor="host", value="latency", group="kind").outliers == [11]
+
+
+def test_rows_without_a_time_still_count(fleet):
+    gappy = fleet.assign(when=fleet["when"].where(fleet.index % 11 > 0))
+    report = oddone.scan(gappy, sensor="host", symbol="status", ts="when")
+    assert (report.outliers, report.input.events) == ([7], len(fleet))
+
+
+def test_a_sensor_without_peers_is_collecting():
+    report = oddone.scan({"sensor": ["a"] * 500, "symbol": ["x"] * 500})
+    assert (report.status, report.collecting, report.scores) == ("collecting", {"a": None}, {"a": 0})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "no column is called 'sensor'.*'host', 'status', 'latency', 'when'"),
+        ({"sensor": "host"}, "--symbol or --value.*'host', 'status'"),
+        ({"sensor": "host", "value": "speed"}, "no column is called 'speed'"),
+        ({"sensor": "host", "value": "when"}, "all 9,000 rows were rejected; row 1: when is not a number"),
+        ({"fields": {"sensor": 3}}, "fields.sensor: "),
+        ({"sensor": "host", "value": "latency", "alpha": 5}, "alpha"),
+        ({"sensor": "host", "value": "latency", "direction": "up"}, "direction"),
+    ],
+)
+def test_a_scan_that_cannot_run_says_why(fleet, options, message):
+    with pytest.raises(BadInput, match=message):
+        oddone.scan(fleet, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "cannot read"), (b"", "empty"), (b"sensor,value\n", "no rows"), (b"PAR1\x15....", "Parquet")],
+)
+def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
+    if content is not None:
+        (tmp_path / "events").write_bytes(content)
+    with pytest.raises(BadInput, match=message):
+        oddone.scan(tmp_path / "events")
+
+
+def test_the_table_gives_reasons_counts_every_row_and_escapes_control_characters(fleet, tmp_path, capsys):
+    named = fleet.assign(
+        host=fleet["host"].replace({7: "\x1b[2Jseven\u202e"}), status=fleet["status"].replace({500: "\a"})
+    )
+    (path := tmp_path / "events.csv").write_text(named.to_csv(index=False) + ",,,\nragged\nnew,200,1,\n", "utf-8")
+    command.configure(parser := argparse.ArgumentParser())
+    assert command.run(parser.parse_args([str(path), "--sensor", "host", "--symbol", "status"])) == 0
+    output = capsys.readouterr().out
+    assert output.replace("\n", "").isprintable()
+    for part in (
+        "1 of 31 sensors",
+        r"\x1b[2Jseven\u202e",
+        r"\x07",
+        "Too few events",
+        "Skipped 1 row",
+        "row 9,001: has 1 cell",
+    ):
+        assert part in output
+
+
+def test_the_command_reads_standard_input_and_loads_only_what_it_uses(fleet):
+    program = (
+        "import sys; from oddone_service.cli import main; code = main(); "
+        "sys.exit(code or sorted({'pandas', 'pydantic', 'fastapi', 'redis'} & set(sys.modules)) or 0)"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", program, "scan", "-", "--sensor", "host", "--value", "latency", "--json"],
+        input=gzip.compress(fleet.to_csv().encode()),
+        capture_output=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert [outlier["sensor"] for outlier in report["outliers"]] == ["11"]
+    assert (report["rows"], report["rejected"], report["sensors"]) == (len(fleet), 0, SENSORS)

@@ -11,10 +11,11 @@ from oddone.events.files import Choice, Tally, read_events
 from oddone.events.layout import Layout
 from oddone.events.sources import original_ids
 from oddone.findings import Finding
-from oddone.judging import Detector, Direction, Judgement, judge_peers
+from oddone.judging import Detector, Judgement, judge_peers
 from oddone.sketch.memory import MemorySketch
 from oddone.sketch.snapshot import Snapshot
 from oddone.stats.defaults import DEFAULT_DELTA
+from oddone.stats.verdict import Direction
 
 if TYPE_CHECKING:
     from oddone.events.fields import Fields

@@ -78,9 +78,13 @@ class Sheet:
         size, names = len(rows), self.header.names
         if set(map(len, rows)) != {len(names)} or self.has_filler([row[self.sensor] for row in rows]):
             rows = self._sift(rows, problems)
-        if len(rows) > 2 and is_total(rows[-1][0]) and sum(row[0] == rows[-1][0] for row in rows) == 1:
-            problems[len(rows) - 1] = "is a row of totals"
         cells = {name: [row[at] for row in rows] for name, at in self.positions.items()}
+        if (
+            len(rows) > 2
+            and is_total(last := rows[-1][self.sensor])
+            and sum(row[self.sensor] == last for row in rows) == 1
+        ):
+            problems[len(rows) - 1] = "is a row of totals"
         return Records(len(rows), cells, problems, self.rules, skipped=size - len(rows))
 
     def has_filler(self, sensors: Column) -> bool:
@@ -107,8 +111,8 @@ class Sheet:
         return kept
 
 
-def is_total(first_cell: str) -> bool:
-    return _TOTAL.fullmatch(first_cell) is not None
+def is_total(sensor: str) -> bool:
+    return _TOTAL.fullmatch(sensor) is not None
 
 
 def to_records(text: bytes, layout: Layout) -> Records:

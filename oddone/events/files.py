@@ -17,7 +17,10 @@ from oddone.events import sources
 from oddone.events.batch import MAX_ERRORS, BadInput, Rejection
 from oddone.events.layout import Layout, Reading, find_column, no_column
 from oddone.events.notation import AMBIGUOUS
+from oddone.events.rules import RULES
 from oddone.events.tables import to_tables
+
+_MAX_EVENTS = 10**18
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,8 @@ class Choice:
                 raise no_column([pattern], columns)
             readings |= dict.fromkeys(matches, kind)
         if len(readings) <= 1:
-            return Layout(chosen | {kind: column for column, kind in readings.items()})
+            chosen |= {kind: column for column, kind in readings.items()}
+            return Layout({standard: chosen[standard] for standard in RULES if standard in chosen})
         if chosen.pop("signal", None) in columns and self.signal:
             raise BadInput("with several symbol or value columns, each is a signal; leave the signal column out")
         return Layout(chosen, tuple(Reading(column, kind, column) for column, kind in readings.items()))
@@ -116,7 +120,7 @@ def read_events(events: Any, choice: Choice | None = None, tally: Tally | None =
         else:
             source = sources.from_frame(sources.columns_of(events))
         layout = choice.layout(source.columns)
-        used = {name: [c for c in layout.names(name) if c in source.columns] for name in _FIELDS}
+        used = {name: [c for c in layout.names(name) if c in source.columns] for name in RULES}
         tally.columns = {name: columns for name, columns in used.items() if columns}
         latest = None
         for records in source.chunks(layout):
@@ -135,10 +139,6 @@ def read_events(events: Any, choice: Choice | None = None, tally: Tally | None =
         if not tally.errors:
             raise BadInput("the input has no rows")
         raise BadInput(f"all {tally.rows:,} rows were rejected; row 1: {tally.errors[0].reason}")
-
-
-_FIELDS = ("sensor", "symbol", "value", "ts", "group", "count", "signal")
-_MAX_EVENTS = 10**18
 
 
 def _open(path: "str | os.PathLike[str]", stack: ExitStack) -> tuple["io.BufferedReader[Any]", int]:

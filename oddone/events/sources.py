@@ -97,9 +97,6 @@ def _csv_chunks(header: Header, start: bytes, stream: IO[bytes], layout: Layout)
 def _read_tidy(piece: bytes, sheet: Sheet, layout: Layout) -> Records | None:
     """Let Arrow parse a piece in which every line is one whole row, several times faster than `Sheet.records`."""
     delimiter, notation = sheet.header.delimiter, sheet.notation
-    last_row = piece[-4096:].rstrip(b"\r\n").splitlines()[-1:]
-    if not last_row or is_total(last_row[0].decode(errors="replace").partition(delimiter)[0].strip(' "')):
-        return None
     quoted = b'"' in piece
     if quoted and (piece.count(b'"') % 2 or re.search(re.escape(delimiter.encode()) + rb' +"', piece)):
         return None
@@ -131,7 +128,8 @@ def _read_tidy(piece: bytes, sheet: Sheet, layout: Layout) -> Records | None:
     cells = {name: _whole(table[at]) for name, at in names.items()}
     if quoted and len(table) != piece.count(b"\n") + (not piece.endswith(b"\n")):
         return None
-    if sheet.has_filler(cells[layout.sources["sensor"]].dictionary.to_pylist()):
+    sensors = cells[layout.sources["sensor"]]
+    if not len(table) or sheet.has_filler(sensors.dictionary.to_pylist()) or is_total(sensors[-1].as_py()):
         return None
     return Records(len(table), cells, {}, sheet.rules)
 

@@ -35,7 +35,9 @@ SEEDS = [
 ]
 SPLICES = [
     *(bytes([byte]) for byte in b'\0\t\n\r ",.:;-[]{}\\\xff'),
-    *b'null true NaN -Infinity 1e999 0 -1 "" {} [] \\ud800 \\u0000 \xef\xbb\xbf \xff\xfe \xd9\xa3 0001-01-01 +23:59'.split(),
+    *b'null true NaN -Infinity 1e999 0 -1 "" {} [] \\ud800 \\u0000 \xef\xbb\xbf \xff\xfe \xd9\xa3'.split(),
+    b"0001-01-01",
+    b"+23:59",
     b"9" * 5000,
     b"[" * 2000,
     b"x" * 140_000,

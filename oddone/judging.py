@@ -10,10 +10,10 @@ import numpy as np
 
 from oddone.findings import Finding
 from oddone.sketch.snapshot import Cohort, Snapshot
-from oddone.stats.peers import Verdict, compare_peers
-from oddone.stats.samples import Floats, Sample
+from oddone.stats.peers import compare_peers
+from oddone.stats.samples import Floats, Ints, Sample
+from oddone.stats.verdict import Direction, Verdict
 
-Direction = Literal["both", "high", "low"]
 Detector = Literal["default", "paper"]
 
 _SENSORS_NAMED_PER_CAMP = 10
@@ -30,7 +30,7 @@ class Standing(msgspec.Struct):
     def unjudged(cls, rows: int) -> "Standing":
         return cls(np.full(rows, -np.inf), np.zeros(rows), np.full(rows, np.inf))
 
-    def include(self, rows: "np.typing.NDArray[np.int64] | slice", other: "Standing") -> None:
+    def include(self, rows: Ints, other: "Standing") -> None:
         self.score[rows] = np.maximum(self.score[rows], other.score)
         self.distance[rows] = np.where(other.score >= self.score[rows], other.distance, self.distance[rows])
         self.needed[rows] = np.minimum(self.needed[rows], other.needed)

@@ -1,0 +1,1 @@
+"""The only code that knows a Redis key. Every write can be repeated without harm."""

@@ -1,0 +1,55 @@
+"""What routes depend on."""
+
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Path, Query, Request
+from pydantic import BaseModel, Field
+
+from oddone.clock import Clock
+from oddone.settings import FLEET_NAME
+from oddone.store.connection import Store
+from oddone_service.results import Results
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Services:
+    store: Store
+    clock: Clock
+    results: Results
+
+
+@dataclass(frozen=True)
+class Paging:
+    offset: int
+    limit: int
+
+    def of(self, items: list[T]) -> list[T]:
+        return items[self.offset : self.offset + self.limit]
+
+    def footer(self, total: int) -> "Paged":
+        end = self.offset + self.limit
+        return Paged(total=total, next_offset=end if end < total else None)
+
+
+class Paged(BaseModel):
+    total: int
+    next_offset: int | None = Field(description="The `offset` of the next page, or null on the last.")
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+async def _paging(
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0, limit: Annotated[int, Query(ge=1, le=10_000)] = 100
+) -> Paging:
+    return Paging(offset, limit)
+
+
+Using = Annotated[Services, Depends(_services)]
+Page = Annotated[Paging, Depends(_paging)]
+FleetName = Annotated[str, Path(pattern=FLEET_NAME, examples=["pumps"])]

@@ -1,0 +1,70 @@
+"""Every error as an RFC 9457 problem document."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+import pydantic
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from oddone.events.batch import BadInput, TooLarge
+from oddone.store.connection import StoreUnavailable, StoreUnsuitable
+from oddone.store.fleets import NoSuchFleet
+from oddone.store.schedule import TooManyFleets
+from oddone.store.signatures import TooManySignatures
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUS_OF: dict[type[Exception], int] = {
+    TooLarge: 413,
+    BadInput: 422,
+    NoSuchFleet: 404,
+    TooManyFleets: 409,
+    TooManySignatures: 409,
+    StoreUnavailable: 503,
+    StoreUnsuitable: 503,
+}
+
+
+class ProblemDocument(pydantic.BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+class Problem(HTTPException):
+    """Raise one to answer with it. `members` join the document."""
+
+    def __init__(self, status: int, detail: str, headers: Mapping[str, str] | None = None, **members: Any) -> None:
+        super().__init__(status, detail, headers)
+        self.members = members
+
+
+EXPECTED = (HTTPException, RequestValidationError, *_STATUS_OF)
+
+
+def response_for(error: Exception) -> Response:
+    """The answer to one of the `EXPECTED` errors, or a 500 that gives nothing away."""
+    if isinstance(error, RequestValidationError):
+        errors = [{"at": ".".join(map(str, e["loc"])), "reason": e["msg"]} for e in error.errors()[:20]]
+        error = Problem(422, "; ".join(f"{e['at']}: {e['reason']}" for e in errors), errors=errors)
+    elif not isinstance(error, HTTPException):
+        status = next((status for kind, status in _STATUS_OF.items() if isinstance(error, kind)), 500)
+        error = Problem(status, "an internal error, which has been logged" if status == 500 else str(error))
+    status, headers = error.status_code, dict(error.headers or {})
+    if status in (429, 503):
+        headers.setdefault("Retry-After", "2")
+    document = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": error.detail}
+    return Response(msgspec.json.encode(document | getattr(error, "members", {})), status, headers, MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    async def handle(_: Request, error: Exception) -> Response:
+        return response_for(error)
+
+    for kind in (*EXPECTED, Exception):
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,91 @@
+"""The last evaluation of each fleet, decoded once however often it is polled."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from cachetools import LRUCache
+
+from oddone.report import REPORT, SENSORS, Report, page_label
+from oddone.sketch.archive import decode
+from oddone.store import archives, fleets
+from oddone.store.connection import Store
+from oddone.store.fleets import Fleet
+
+T = TypeVar("T")
+
+_CACHE_BYTES = 128 * 2**20
+_PAGES_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class _Cached:
+    version: str
+    value: Any
+    size: int
+
+
+class Results:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cache: LRUCache[tuple[str, str], _Cached] = LRUCache(_CACHE_BYTES, lambda cached: cached.size)
+
+    async def report(self, name: str) -> tuple[Fleet, Report]:
+        return await self._consistently(name, self._report)
+
+    async def sensor(self, name: str, sensor: str) -> tuple[Fleet, tuple[Report, dict[str, Any] | None]]:
+        """The report, and the sensor's row of `report.SENSORS`."""
+
+        async def read(fleet: Fleet) -> tuple[Report, dict[str, Any] | None]:
+            report = await self._report(fleet)
+            if (number := report.page_of(sensor)) is None:
+                return report, None
+            page = await self._table(fleet, page_label(number), [number])
+            at = pc.index(page["sensor"], sensor).as_py()
+            return report, page.slice(at, 1).to_pylist()[0] if at >= 0 else None
+
+        return await self._consistently(name, read)
+
+    async def sensors(self, name: str) -> tuple[Fleet, tuple[Report, pa.Table]]:
+        """The report, and all of `report.SENSORS`, sorted by id."""
+
+        async def read(fleet: Fleet) -> tuple[Report, pa.Table]:
+            report = await self._report(fleet)
+            return report, await self._table(fleet, "sensors", list(range(len(report.pages))))
+
+        return await self._consistently(name, read)
+
+    async def _consistently(self, name: str, read: Callable[[Fleet], Awaitable[T]]) -> tuple[Fleet, T]:
+        for _ in range(archives.ATTEMPTS):
+            fleet = await fleets.get(self._store, name)
+            try:
+                return fleet, await read(fleet)
+            except archives.Superseded:
+                continue
+        raise archives.Superseded
+
+    async def _report(self, fleet: Fleet) -> Report:
+        if (report := self._recall(fleet, REPORT)) is None:
+            (stored,) = await archives.fetch(self._store, fleet, [REPORT])
+            report = decode(stored, Report) if stored else Report()
+            self._keep(fleet, REPORT, report, 2000 * (1 + len(report.findings)))
+        return report
+
+    async def _table(self, fleet: Fleet, label: str, numbers: list[int]) -> pa.Table:
+        if (table := self._recall(fleet, label)) is None:
+            pages = [SENSORS.empty_table()]
+            for start in range(0, len(numbers), _PAGES_AT_ONCE):
+                labels = [page_label(number) for number in numbers[start : start + _PAGES_AT_ONCE]]
+                pages += [decode(page, pa.Table) for page in await archives.fetch(self._store, fleet, labels) if page]
+            table = pa.concat_tables(pages).combine_chunks()
+            self._keep(fleet, label, table, 2000 + table.nbytes)
+        return table
+
+    def _recall(self, fleet: Fleet, label: str) -> Any:
+        cached = self._cache.get((fleet.name, label))
+        return cached.value if cached and cached.version == fleet.version else None
+
+    def _keep(self, fleet: Fleet, label: str, value: object, size: int) -> None:
+        self._cache[fleet.name, label] = _Cached(fleet.version, value, min(size, _CACHE_BYTES))

@@ -1,0 +1,83 @@
+"""Fleets and their settings."""
+
+import asyncio
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Body, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema
+
+from oddone.clock import as_datetime
+from oddone.report import Status
+from oddone.settings import FleetSettings
+from oddone.store import fleets, schedule
+from oddone.store.fleets import NoSuchFleet
+from oddone_service.context import FleetName, Page, Paged, Services, Using
+
+router = APIRouter(prefix="/v1/fleets", tags=["fleets"])
+
+# Checked after it is merged with the fleet's present settings, since a rule may span both.
+_Changes = Annotated[dict[str, Any], WithJsonSchema({"allOf": [{"type": "object"}], "title": "Settings to change"})]
+
+
+class FleetOut(FleetSettings):
+    model_config = ConfigDict(json_schema_extra=None)
+
+    fleet: str
+    events: int = Field(description="Acknowledged within retention.")
+    sensors: int = Field(description="Those with an acknowledged event within retention.")
+    status: Literal["collecting", "ready"]
+    evaluated_at: datetime | None
+    tally: dict[Status, int] = Field(description="Sensors by status, at the last evaluation.")
+
+
+class FleetList(Paged):
+    fleets: list[FleetOut]
+
+
+@router.get("")
+async def list_fleets(request: Request, using: Using, page: Page) -> FleetList:
+    names = await schedule.names(using.store)
+    found = await asyncio.gather(*(_describe_if_present(using, name) for name in page.of(names)))
+    return FleetList(fleets=[fleet for fleet in found if fleet], **dict(page.footer(len(names))))
+
+
+@router.get("/{fleet}")
+async def get_fleet(fleet: FleetName, using: Using) -> FleetOut:
+    stored, report = await using.results.report(fleet)
+    return FleetOut(
+        **dict(stored.settings),
+        fleet=fleet,
+        events=stored.events,
+        sensors=stored.sensors,
+        status=report.status,
+        evaluated_at=None if report.evaluated_at is None else as_datetime(report.evaluated_at),
+        tally=report.tally,
+    )
+
+
+@router.put("/{fleet}")
+async def configure_fleet(
+    fleet: FleetName, using: Using, changes: Annotated[_Changes | None, Body(examples=[{"window": "1h"}])] = None
+) -> FleetOut:
+    """Create the fleet, or change the settings given. The others stay as they are, and null restores a default."""
+    read_only = FleetOut.model_fields.keys() - FleetSettings.model_fields.keys()
+    try:
+        await fleets.configure(using.store, fleet, {k: v for k, v in (changes or {}).items() if k not in read_only})
+    except ValidationError as error:
+        raise RequestValidationError([e | {"loc": ("body", *e["loc"])} for e in error.errors()]) from None
+    return await get_fleet(fleet, using)
+
+
+@router.delete("/{fleet}", status_code=204)
+async def delete_fleet(fleet: FleetName, using: Using) -> None:
+    """Delete the fleet with its counts, signatures and alerts."""
+    await fleets.delete(using.store, fleet)
+
+
+async def _describe_if_present(using: Services, name: str) -> FleetOut | None:
+    try:
+        return await get_fleet(name, using)
+    except NoSuchFleet:
+        return None

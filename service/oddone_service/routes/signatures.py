@@ -1,0 +1,139 @@
+"""Known faults, given as weights or learnt from a faulty sensor."""
+
+from functools import partial
+from typing import Annotated, Self
+
+import numpy as np
+from fastapi import APIRouter, Path
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from oddone.faults import Fault
+from oddone.findings import Finding
+from oddone.report import REPORT, Report
+from oddone.settings import Name
+from oddone.sketch.archive import Archive
+from oddone.sketch.sketch import Sketch
+from oddone.sketch.snapshot import take_snapshot
+from oddone.sketch.windows import window_of
+from oddone.stats.signatures import capture, from_ranges, from_weights
+from oddone.store import archives, fleets, signatures
+from oddone.store.fleets import Fleet
+from oddone_service.context import FleetName, Page, Paged, Using
+from oddone_service.problems import Problem
+from oddone_service.routes.sensors import no_such_sensor
+
+router = APIRouter(prefix="/v1/fleets/{fleet}/signatures", tags=["signatures"])
+
+SignatureName = Annotated[str, Path(min_length=1, max_length=128, examples=["worn-bearing"])]
+
+_SETTLE_SECONDS = 30
+
+
+class Range(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    low: float
+    high: float
+    weight: float = 1
+
+
+class SignatureIn(BaseModel):
+    """One of `weights`, `ranges` and `sensor`."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        allow_inf_nan=False,
+        json_schema_extra={"examples": [{"weights": {"E42": 0.7, "E43": 0.3}}, {"sensor": "pump-7"}]},
+    )
+
+    weights: dict[Annotated[str, Field(max_length=4096)], float] | None = Field(None, description="For symbols.")
+    ranges: list[Range] | None = Field(None, description="For values.")
+    sensor: Name | None = Field(None, description="Learn from this sensor, which is then never tested for it.")
+    signal: Name | None = Field(None, description="Without it: every signal, or the one in which `sensor` is odd.")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(source is not None for source in (self.weights, self.ranges, self.sensor)) != 1:
+            raise ValueError("give one of weights, ranges and sensor")
+        return self
+
+
+class SignatureOut(BaseModel):
+    name: str
+    signal: str | None
+    sensor: str | None
+    weights: dict[str, float] | None
+    ranges: list[Range] | None
+
+    @classmethod
+    def of(cls, name: str, fault: Fault) -> Self:
+        s = fault.signature
+        ranges = [Range(low=low, high=high, weight=w) for low, high, w in zip(s.low, s.high, s.weights, strict=False)]
+        weights = dict(zip(s.names, s.weights, strict=False))
+        return cls(name=name, signal=fault.signal, sensor=fault.sensor, weights=weights or None, ranges=ranges or None)
+
+
+class SignatureList(Paged):
+    signatures: list[SignatureOut]
+
+
+@router.get("")
+async def list_signatures(fleet: FleetName, using: Using, page: Page) -> SignatureList:
+    await fleets.get(using.store, fleet)
+    faults = list((await signatures.load(using.store, fleet)).items())
+    return SignatureList(signatures=[SignatureOut.of(*f) for f in page.of(faults)], **dict(page.footer(len(faults))))
+
+
+@router.get("/{name}")
+async def get_signature(fleet: FleetName, name: SignatureName, using: Using) -> SignatureOut:
+    if (fault := (await signatures.load(using.store, fleet)).get(name)) is None:
+        raise _no_such_signature(name)
+    return SignatureOut.of(name, fault)
+
+
+@router.put("/{name}")
+async def save_signature(fleet: FleetName, name: SignatureName, using: Using, given: SignatureIn) -> SignatureOut:
+    """Every other sensor is then tested for this fault. The results are under `contamination`."""
+    try:
+        if given.sensor is not None:
+            await fleets.evaluate(using.store, fleet, _SETTLE_SECONDS)
+            fault = await archives.examine(using.store, fleet, partial(_learn, given.sensor, given.signal))
+        elif given.ranges is not None:
+            fault = Fault(from_ranges([(part.low, part.high, part.weight) for part in given.ranges]), given.signal)
+        else:
+            fault = Fault(from_weights(given.weights or {}), given.signal)
+    except ValueError as error:
+        raise Problem(422, str(error)) from None
+    await fleets.configure(using.store, fleet, {})
+    await signatures.save(using.store, fleet, name, fault)
+    await fleets.evaluate(using.store, fleet, _SETTLE_SECONDS)
+    return SignatureOut.of(name, fault)
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_signature(fleet: FleetName, name: SignatureName, using: Using) -> None:
+    if not await signatures.delete(using.store, fleet, name):
+        raise _no_such_signature(name)
+    await fleets.evaluate(using.store, fleet, _SETTLE_SECONDS)
+
+
+def _no_such_signature(name: str) -> Problem:
+    return Problem(404, f"the fleet has no signature called {name!r}")
+
+
+def _learn(sensor: str, signal: str | None, fleet: Fleet, archive: Archive) -> Fault:
+    """From the window and signal in which the sensor is oddest or, if it is not odd, from all its events."""
+    sketch, report = Sketch(archive), archive.get(REPORT, Report) or Report()
+    if (row := sketch.roster.row_of.get(sensor)) is None:
+        raise no_such_sensor(sensor)
+    odd: Finding | None = next((f for f in report.about(sensor) if f.signal and signal in (None, f.signal)), None)
+    retention = fleet.settings.retention
+    window = window_of(sketch.panes, (odd and odd.window) or retention, report.evaluated_at or 0, retention)
+    panes = [pane for pane in window.panes if (odd.signal if odd else signal) in (None, pane.series.signal)]
+    cohorts = [cohort for cohort in take_snapshot(sketch, panes).cohorts if row in cohort.rows]
+    if not cohorts:
+        raise ValueError("the sensor has no such events to learn from")
+    if len(names := sorted({cohort.signal for cohort in cohorts})) > 1:
+        raise ValueError(f"the sensor sends several signals ({', '.join(names)}); name one in `signal`")
+    cohort = cohorts[0]
+    return Fault(capture(cohort.sample, int(np.searchsorted(cohort.rows, row))), cohort.signal, sensor)

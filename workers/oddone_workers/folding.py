@@ -1,0 +1,64 @@
+"""Folding a fleet's log into its sketch."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from oddone.changes import Change, Edit, Events, Relabel, Repair, Retire
+from oddone.durations import seconds
+from oddone.events.batch import unpack
+from oddone.settings import FleetSettings
+from oddone.sketch.layout import Ageing
+from oddone.sketch.sketch import Sketch
+
+
+class Fold:
+    """Brings a sketch up to `now`, and notes what came and went on the way."""
+
+    def __init__(self, sketch: Sketch, settings: FleetSettings, now: float) -> None:
+        self.sketch, self.now = sketch, now
+        self.edits: list[Edit] = []
+        self.expired_events = 0
+        self._retention = seconds(settings.retention)
+        self._layout = Ageing(now, self._retention, seconds(settings.windows()[0]))
+        self._had = self._names()
+        self._met = {kind: set(names) for kind, names in self._had.items()}
+
+    def apply(self, changes: Sequence[Change]) -> None:
+        for _, stretch in groupby(changes, type):
+            alike = list(stretch)
+            if batches := [change for change in alike if isinstance(change, Events)]:
+                self.sketch.add(unpack(batch.delta for batch in batches), self._layout)
+            for change in alike:
+                if not isinstance(change, Events):
+                    self.edit(change)
+
+    def edit(self, edit: Edit) -> None:
+        match edit:
+            case Relabel(sensor, group, name):
+                self.sketch.roster.label(sensor, group, name)
+            case Repair(sensor, at):
+                self.sketch.roster.repair(sensor, at)
+            case Retire(sensor):
+                self._met["sensors"].add(sensor)
+                self.sketch.roster.retire(sensor)
+        self.edits.append(edit)
+        self.sketch.touch()
+
+    def age(self) -> None:
+        """Only the server's clock moves time forward, whatever times the events claim."""
+        for kind, names in self._names().items():
+            self._met[kind] |= names
+        before = sum(pane.events for pane in self.sketch.panes)
+        self.sketch.expire(self.now - self._retention)
+        self.expired_events += before - sum(pane.events for pane in self.sketch.panes)
+        self.sketch.coarsen(self._layout)
+
+    def next_expiry(self) -> float:
+        return min((pane.span.end for pane in self.sketch.panes), default=float("inf")) + self._retention
+
+    def name_changes(self) -> list[tuple[str, set[str], set[str]]]:
+        """For sensors and for signals, the names added and the names removed."""
+        return [(kind, names - self._had[kind], self._met[kind] - names) for kind, names in self._names().items()]
+
+    def _names(self) -> dict[str, set[str]]:
+        return {"sensors": set(self.sketch.roster.row_of), "signals": {p.series.signal for p in self.sketch.panes}}

@@ -1,0 +1,106 @@
+"""Looking at each of a fleet's windows, the longer ones less often."""
+
+import math
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from oddone.findings import Finding
+from oddone.judging import Judgement, Standing, judge_peers
+from oddone.sketch.snapshot import take_snapshot
+from oddone.sketch.windows import Window, window_of
+from oddone_workers.checks import CHECKS
+from oddone_workers.checks.look import Look, Scene
+
+LOOKS_PER_SPAN = 30
+PEER_SHARE = 1 - sum(check.share for check in CHECKS)
+_MUCH_CHANGED = 0.1  # of a window's events
+
+
+class LastLook(msgspec.Struct):
+    """What a window showed when it was last looked at."""
+
+    at: float = -math.inf
+    events: int = 0
+    total: int = 0  # the whole sketch's events at that time
+    roster_changes: int = 0
+    enough: bool = False  # most sensors had enough events in it
+    findings: dict[str, list[Finding]] = {}  # by check
+
+
+@dataclass
+class Looks:
+    """`log_p` of these findings allows for every window and check of the evaluation."""
+
+    standing: Standing
+    windows: dict[str, LastLook] = field(default_factory=dict)
+    fresh: set[str] = field(default_factory=set)  # the windows looked at just now
+    owed_at: float = math.inf  # when a window that has changed, but was passed over, is due
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for last in self.windows.values() for some in last.findings.values() for finding in some]
+
+
+def look_at_windows(scene: Scene, *, everything: bool) -> Looks:
+    """Look at the windows that are due, or at `everything`, and carry the others' findings over."""
+    archive, roster = scene.sketch.archive, scene.sketch.roster
+    before = archive.get("looks", dict[str, LastLook]) or {}
+    windows = distinct_windows(scene)
+    total = sum(pane.events for pane in scene.sketch.panes)
+    looks = Looks(Standing.unjudged(len(roster)))
+    covered = False  # by a shorter window with enough events, which shows a gross fault at once
+    for window in windows:
+        last = before.get(window.label) or LastLook()
+        moved = max(abs(window.events - last.events), abs(total - last.total))
+        due_at = last.at + window.seconds / LOOKS_PER_SPAN if covered else last.at
+        urgent = everything or last.roster_changes != roster.changes or moved >= _MUCH_CHANGED * window.events
+        if urgent or (moved and scene.now >= due_at):
+            peers, findings = _look(scene, window, len(windows), last.findings)
+            enough = 2 * int((peers.standing.needed == 0).sum()) > len(roster.row_of)
+            last = LastLook(scene.now, window.events, total, roster.changes, enough, findings)
+            archive.put(f"standing/{window.label}", peers.standing)
+            looks.fresh.add(window.label)
+        elif moved:
+            looks.owed_at = min(looks.owed_at, due_at)
+        if standing := archive.get(f"standing/{window.label}", Standing):
+            looks.standing.include(np.arange(len(standing.score)), standing)
+        looks.windows[window.label] = last
+        covered = covered or last.enough
+    for label in before.keys() - looks.windows.keys():
+        archive.remove(f"standing/{label}")
+    archive.put("looks", looks.windows)
+    return looks
+
+
+def distinct_windows(scene: Scene) -> list[Window]:
+    """The fleet's windows, less those that are empty or hold no more than a shorter one."""
+    windows: list[Window] = []
+    for label in scene.settings.windows():
+        window = window_of(scene.sketch.panes, label, scene.now, scene.settings.retention)
+        if len(window.panes) > (len(windows[-1].panes) if windows else 0):
+            windows.append(window)
+    return windows
+
+
+def _look(
+    scene: Scene, window: Window, windows: int, before: dict[str, list[Finding]]
+) -> tuple[Judgement, dict[str, list[Finding]]]:
+    def adjusted(findings: list[Finding], share: float) -> list[Finding]:
+        penalty = math.log(windows / share)
+        return [msgspec.structs.replace(f, window=f.window or window.label, log_p=f.log_p + penalty) for f in findings]
+
+    settings, snapshot = scene.settings, take_snapshot(scene.sketch, window.panes)
+    peers = judge_peers(
+        snapshot,
+        alpha=settings.alpha * PEER_SHARE / windows,
+        delta=settings.delta,
+        directions={name: signal.direction for name, signal in settings.signals.items()},
+        detector=settings.detector,
+    )
+    findings = {"peers": adjusted(peers.findings, PEER_SHARE)}
+    for check in CHECKS:
+        found = check.run(Look(scene, window, snapshot, peers, settings.alpha * check.share / windows))
+        findings[check.name] = before.get(check.name, []) if found is None else adjusted(found, check.share)
+    return peers, findings

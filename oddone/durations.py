@@ -1,11 +1,13 @@
 """Spans of time as people write them: `90s`, `1h30m`, `7d`."""
 
 import re
+from functools import lru_cache
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(ms|s|m|h|d|w) ?"
 
 
+@lru_cache(1024)
 def seconds(text: str) -> float:
     """
     >>> seconds("1h30m")

@@ -23,9 +23,8 @@ class MemorySketch:
         if len(events) and "ts" in events.column_names:
             starts = np.r_[events["ts"].to_numpy(), [pane.span.start for pane in self._sketch.panes]]
             starts = distinct(np.floor(starts / self._width).astype(np.int64))[0] * self._width
-            for self._width in WIDTHS[WIDTHS.index(self._width) :]:
-                if np.count_nonzero(np.diff(starts // self._width)) < _MAX_PERIODS:
-                    break
+            wider = WIDTHS[WIDTHS.index(self._width) :]
+            self._width = next((w for w in wider if np.count_nonzero(np.diff(starts // w)) < _MAX_PERIODS), wider[-1])
             self._sketch.coarsen(Uniform(self._width))
         self._sketch.add(events, Uniform(self._width))
 

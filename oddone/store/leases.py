@@ -99,4 +99,4 @@ def update_names(fleet: str, kind: str, added: Collection[str], removed: Collect
 
 def set_progress(fleet: str, **fields: float) -> Command:
     """Set fields of `Fleet`."""
-    return "HSET", fleet_key(fleet, "meta"), *chain.from_iterable(fields.items())
+    return "HSET", fleet_key(fleet, "meta"), *(str(part) for pair in fields.items() for part in pair)

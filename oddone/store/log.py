@@ -1,6 +1,6 @@
 """A fleet's log. Each entry is a MessagePack list of changes; an entry that is in the log has been acknowledged."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -19,80 +19,66 @@ KEY_LIFE = 86_400
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(list[Change]).decode
 
-# All checks come before the first write, because a script that fails does not roll back.
+# A script that fails does not roll back, so each write is checked in full before any of it is applied.
+# KEYS: meta, log, sensors, signals, the writer's last reply, then a key for each write that has a receipt.
+# ARGV: revision, deadline, sequence, the limit on sensors, then for each write its entry, events, names and receipt.
 _APPEND = Script(f"""
-local meta, log, writer = KEYS[1], KEYS[2], KEYS[5]
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local revision, backlog, total = unpack(redis.call('HMGET', meta, 'revision', 'backlog', 'events'))
-backlog = tonumber(backlog) or 0
-local reply, fresh, claimed = {{'done', now, backlog}}, {{}}, {{}}
-local repeated = tonumber(redis.call('GET', writer) or 0) >= tonumber(ARGV[3])
-
--- Each write is four arguments: entry, events, new names, receipt. One with a receipt also has a key.
-local key = 5
-for i = 5, #ARGV, 4 do
-  local earlier = false
-  if ARGV[i + 3] ~= '' then
-    key = key + 1
-    earlier = claimed[KEYS[key]] or redis.call('GET', KEYS[key])
-    claimed[KEYS[key]] = earlier or ARGV[i + 3]
-  end
-  reply[#reply + 1] = earlier
-  if not earlier then fresh[#fresh + 1] = {{i, KEYS[key]}} end
+local last = redis.call('GET', KEYS[5])
+if last then
+  local sequence, reply = cmsgpack.unpack(last)
+  if sequence >= tonumber(ARGV[3]) then return reply end
 end
-if repeated then return reply end
+local revision, backlog, total = unpack(redis.call('HMGET', KEYS[1], 'revision', 'backlog', 'events'))
+backlog = tonumber(backlog) or 0
 if now > tonumber(ARGV[2]) then return {{'late', now, backlog}} end
 if revision ~= ARGV[1] then return {{'stale', now, backlog}} end
-if #fresh == 0 then return reply end
 if backlog > {MAX_BACKLOG} or (tonumber(total) or 0) > 2^62 then return {{'backlog', now, backlog}} end
 
-local limits, unknown, seen = {{tonumber(ARGV[4]), {MAX_SIGNALS}}}, {{{{}}, {{}}}}, {{{{}}, {{}}}}
-for _, write in ipairs(fresh) do
-  for set, names in ipairs(cmsgpack.unpack(ARGV[write[1] + 2])) do
-    for _, name in ipairs(names) do
-      if not seen[set][name] and redis.call('SISMEMBER', KEYS[2 + set], name) == 0 then
-        seen[set][name] = true
-        table.insert(unknown[set], name)
-      end
+local function admit(set, limit, names)
+  local new, refused = {{}}, {{}}
+  local room = #names > 0 and limit - redis.call('SCARD', set)
+  for first = 1, #names, 1000 do
+    for i, known in ipairs(redis.call('SMISMEMBER', set, unpack(names, first, math.min(first + 999, #names)))) do
+      if known == 0 then table.insert(#new < room and new or refused, names[first + i - 1]) end
     end
   end
-end
-for set, names in ipairs(unknown) do
-  if #names > 0 and redis.call('SCARD', KEYS[2 + set]) + #names > limits[set] then
-    return {{'crowded', now, backlog}}
-  end
+  return new, refused
 end
 
-for set, names in ipairs(unknown) do
-  for i = 1, #names, 1000 do redis.call('SADD', KEYS[2 + set], unpack(names, i, math.min(i + 999, #names))) end
+local function add(set, names)
+  for first = 1, #names, 1000 do redis.call('SADD', set, unpack(names, first, math.min(first + 999, #names))) end
 end
-for _, write in ipairs(fresh) do
-  local i = write[1]
-  backlog = backlog + #ARGV[i]
-  redis.call('RPUSH', log, ARGV[i])
-  redis.call('HINCRBY', meta, 'events', ARGV[i + 1])
-  if ARGV[i + 3] ~= '' then redis.call('SET', write[2], ARGV[i + 3], 'EX', {KEY_LIFE}) end
+
+local reply, key = {{'done', now, 0}}, 5
+for i = 5, #ARGV, 4 do
+  local answer, receipt = false, ARGV[i + 3]
+  if receipt ~= '' then
+    key = key + 1
+    answer = redis.call('GET', KEYS[key])
+  end
+  if not answer then
+    local names = cmsgpack.unpack(ARGV[i + 2])
+    local sensors, refused_sensors = admit(KEYS[3], tonumber(ARGV[4]), names[1])
+    local signals, refused_signals = admit(KEYS[4], {MAX_SIGNALS}, names[2])
+    if #refused_sensors + #refused_signals > 0 then
+      answer = {{refused_sensors, refused_signals}}
+    else
+      add(KEYS[3], sensors)
+      add(KEYS[4], signals)
+      redis.call('RPUSH', KEYS[2], ARGV[i])
+      redis.call('HINCRBY', KEYS[1], 'events', ARGV[i + 1])
+      backlog = redis.call('HINCRBY', KEYS[1], 'backlog', #ARGV[i])
+      if receipt ~= '' then redis.call('SET', KEYS[key], receipt, 'EX', {KEY_LIFE}) end
+    end
+  end
+  reply[#reply + 1] = answer
 end
-redis.call('HSET', meta, 'backlog', backlog)
-redis.call('SET', writer, ARGV[3], 'EX', 60)
 reply[3] = backlog
+redis.call('SET', KEYS[5], cmsgpack.pack(tonumber(ARGV[3]), reply), 'EX', 60)
 return reply
 """)
-
-_VACANCIES = Script(
-    """
-local room, refused = tonumber(ARGV[1]) - redis.call('SCARD', KEYS[1]), {}
-for _, name in ipairs(cmsgpack.unpack(ARGV[2])) do
-  if redis.call('SISMEMBER', KEYS[1], name) == 0 then
-    room = room - 1
-    if room < 0 then refused[#refused + 1] = name end
-  end
-end
-return refused
-""",
-    "no-writes",
-)
 
 _APPEND_EDITS = Script("""
 if redis.call('EXISTS', KEYS[1]) == 0 then return false end
@@ -128,13 +114,23 @@ class Write:
     receipt: bytes = b""
 
 
-class Appended(NamedTuple):
-    """Only `done` has written anything. `crowded` means that the new names would pass a limit."""
+class NoRoom(NamedTuple):
+    """A write was not applied, because these of its names would pass the fleet's limits."""
 
-    outcome: Literal["done", "late", "stale", "backlog", "crowded"]
+    sensors: set[str]
+    signals: set[str]
+
+
+Answer = None | bytes | NoRoom  # applied; or the receipt that its key already had; or refused
+
+
+class Appended(NamedTuple):
+    """Only `done` has written anything, and has an answer for each write."""
+
+    outcome: Literal["done", "late", "stale", "backlog"]
     store_time: float
     backlog: int
-    earlier: list[bytes | None]  # per write: the receipt that its key already had
+    answers: list[Answer]
 
 
 async def append(
@@ -147,19 +143,9 @@ async def append(
         arguments += _encode(write.changes), write.events, _encode((write.sensors, write.signals)), write.receipt
         if write.key:
             keys.append(fleet_key(fleet.name, f"once:{fleet.life}:{write.key}"))
-    outcome, now, backlog, *earlier = await store.run(_APPEND, keys, arguments, within)
-    return Appended(outcome.decode(), now / 1000, backlog, earlier)
-
-
-async def without_room(
-    store: Store, fleet: Fleet, kind: Literal["sensors", "signals"], names: Collection[str]
-) -> set[str]:
-    """Which of these names would not fit, if they were added in order."""
-    if not names:
-        return set()
-    limit = fleet.settings.max_sensors if kind == "sensors" else MAX_SIGNALS
-    refused = await store.run(_VACANCIES, [fleet_key(fleet.name, kind)], [limit, _encode(names)])
-    return {name.decode() for name in refused}
+    outcome, now, backlog, *answers = await store.run(_APPEND, keys, arguments, within)
+    answers = [NoRoom(*(set(map(bytes.decode, s)) for s in a)) if isinstance(a, list) else a for a in answers]
+    return Appended(outcome.decode(), now / 1000, backlog, answers)
 
 
 async def append_edits(store: Store, fleet: str, edits: Sequence[Edit]) -> None:

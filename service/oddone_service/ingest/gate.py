@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import secrets
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from oddone.store import fleets, log, schedule
 from oddone.store.connection import TIMEOUT, Store, StoreUnavailable
 from oddone.store.fleets import Fleet
-from oddone.store.log import Write
+from oddone.store.log import Answer, Write
 from oddone_service.problems import Problem
 
 _MARGIN = 0.3  # the store drops a write this long before we stop waiting for it
@@ -24,7 +24,7 @@ class _Waiting:
     write: Write
     fleet: Fleet
     deadline: float
-    done: asyncio.Future[bytes | None]
+    done: asyncio.Future[Answer]
 
 
 class Gate:
@@ -34,7 +34,6 @@ class Gate:
         self.fleet: Fleet | None = None
         self.sensors: set[str] = set()
         self.signals: set[str] = set()
-        self.crowded = False  # near a limit on names, so each request must first ask which of its own fit
         self._store, self._name = store, name
         self._loop = asyncio.get_running_loop()
         self._loading: asyncio.Task[Fleet] | None = None
@@ -50,8 +49,8 @@ class Gate:
             self._loading = asyncio.create_task(self._load())
         return await asyncio.shield(self._loading)
 
-    def submit(self, fleet: Fleet, write: Write) -> asyncio.Future[bytes | None]:
-        """Resolves once the write is durable, to None, or to the receipt that its key already had."""
+    def submit(self, fleet: Fleet, write: Write) -> asyncio.Future[Answer]:
+        """Resolves once the store has answered, when an applied write is durable."""
         waiting = _Waiting(write, fleet, self._loop.time() + TIMEOUT, self._loop.create_future())
         self._queue.append(waiting)
         if self._flushing is None:
@@ -62,28 +61,32 @@ class Gate:
         fleet = await fleets.configure(self._store, self._name, {})
         self._store_ahead = fleet.store_time - self._loop.time()
         if self.fleet is None or self.fleet.revision != fleet.revision:
-            self.fleet, self.sensors, self.signals, self.crowded = fleet, set(), set(), False
+            self.fleet, self.sensors, self.signals = fleet, set(), set()
         return self.fleet
 
     async def _flush(self) -> None:
-        try:
-            while self._queue:
-                group, self._queue = self._queue, []
-                fleet = self.fleet
-                _fail((waiting for waiting in group if waiting.fleet is not fleet), Outdated)
-                if fleet and (group := [waiting for waiting in group if waiting.fleet is fleet]):
-                    try:
-                        await self._commit(fleet, group)
-                    except Exception as error:
-                        _fail(group, lambda error=error: error)  # type: ignore[misc]
-        finally:
-            self._flushing = None
+        while self._queue:
+            group, self._queue = self._queue, []
+            fleet = self.fleet
+            _fail([waiting for waiting in group if waiting.fleet is not fleet], Outdated())
+            if fleet and (group := [waiting for waiting in group if waiting.fleet is fleet]):
+                try:
+                    await self._commit(fleet, group)
+                except Exception as error:
+                    _fail(group, error)
+        self._flushing = None
 
     async def _commit(self, fleet: Fleet, group: list[_Waiting]) -> None:
-        keyed = [waiting for waiting in group if waiting.write.key]
-        writes = [waiting.write for waiting in keyed]
-        if len(keyed) < len(group):
-            writes.append(_combine(waiting.write for waiting in group if not waiting.write.key))
+        # Writes that cannot be refused or repeated on their own travel as one.
+        apart: list[_Waiting] = []
+        together: list[_Waiting] = []
+        for waiting in group:
+            write = waiting.write
+            (apart if write.key or write.sensors or write.signals else together).append(waiting)
+        writes = [waiting.write for waiting in apart]
+        if together:
+            changes = [change for waiting in together for change in waiting.write.changes]
+            writes.append(Write(changes, sum(waiting.write.events for waiting in together), [], []))
         self._sequence += 1
         deadline = group[0].deadline
         result = await log.append(
@@ -101,38 +104,22 @@ class Gate:
                 raise StoreUnavailable("the store did not answer in time")
             case "backlog":
                 raise Problem(429, "the fleet's backlog is full, because no worker is running or none can keep up")
-            case "stale" | "crowded":
-                self.crowded = True
-                if result.outcome == "stale":
-                    self.fleet = None
-                return _fail(group, Outdated)
-        for write, earlier in zip(writes, result.earlier, strict=True):
-            if earlier is None and self.fleet is fleet:
-                self.sensors.update(write.sensors)
-                self.signals.update(write.signals)
-        receipts = iter(result.earlier)
-        for waiting in group:
-            earlier = next(receipts) if waiting.write.key else None
+            case "stale":
+                self.fleet = None
+                raise Outdated
+        for waiting, answer in zip_longest(apart + together, result.answers[: len(apart)]):
+            if answer is None and self.fleet is fleet:
+                self.sensors.update(waiting.write.sensors)
+                self.signals.update(waiting.write.signals)
             if not waiting.done.cancelled():
-                waiting.done.set_result(earlier)
+                waiting.done.set_result(answer)
         if result.backlog >= log.FOLD_AT and self._loop.time() > self._hastened + 0.5:
             self._hastened = self._loop.time()
             with contextlib.suppress(StoreUnavailable):
                 await schedule.hasten(self._store, self._name)
-        return None
 
 
-def _combine(writes: Iterable[Write]) -> Write:
-    combined = Write([], 0, [], [])
-    for write in writes:
-        combined.changes += write.changes
-        combined.events += write.events
-        combined.sensors += write.sensors
-        combined.signals += write.signals
-    return combined
-
-
-def _fail(group: Iterable[_Waiting], error: Callable[[], Exception]) -> None:
+def _fail(group: list[_Waiting], error: Exception) -> None:
     for waiting in group:
         if not waiting.done.done():
-            waiting.done.set_exception(error())
+            waiting.done.set_exception(error)

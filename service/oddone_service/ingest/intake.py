@@ -13,10 +13,9 @@ from oddone.durations import seconds
 from oddone.events.batch import Admission, BadInput, Decoded, Rejection
 from oddone.events.decode import decode
 from oddone.settings import FLEET_NAME
-from oddone.store import log
 from oddone.store.connection import Store, StoreUnavailable
 from oddone.store.fleets import Fleet
-from oddone.store.log import Write
+from oddone.store.log import NoRoom, Write
 from oddone_service.ingest.gate import Gate, Outdated
 from oddone_service.problems import Problem
 
@@ -40,7 +39,6 @@ class Intake:
         self.accepted = self.rejected = 0
         self._store, self._clock = store, clock
         self._gates: dict[str, Gate] = {}
-        self._retentions: dict[str, float] = {}
         self._decoders = asyncio.Semaphore(2)
         self._learnt = 0
 
@@ -48,9 +46,13 @@ class Intake:
         """Make a body's events durable, and return the receipt as JSON."""
         gate = self._gates.get(name) or self._open(name)
         fleet = gate.fleet or await gate.load()
+        admission = Admission(self._clock(), 0)
         for _ in range(_ATTEMPTS):
             try:
-                return await self._attempt(gate, fleet, body, key)
+                if not isinstance(answer := await self._attempt(gate, fleet, admission, body, key), NoRoom):
+                    return answer
+                admission.refused_sensors |= answer.sensors
+                admission.refused_signals |= answer.signals
             except Outdated:
                 fleet = gate.fleet or await gate.load()
             except BadInput:
@@ -62,7 +64,7 @@ class Intake:
     def _open(self, name: str) -> Gate:
         if not re.fullmatch(FLEET_NAME, name):
             raise Problem(422, "a fleet's name has up to 64 letters, digits and _.:- and starts with a letter or digit")
-        self._note(1000)
+        self._note(100)
         gate = self._gates[name] = Gate(self._store, name)
         return gate
 
@@ -70,20 +72,14 @@ class Intake:
         """Bounds what the gates remember. Forgetting costs only one slower write for each sensor."""
         self._learnt += names
         if self._learnt > _REMEMBERED_SENSORS:
-            self._learnt, self._gates, self._retentions = 0, {}, {}
+            self._learnt, self._gates = 0, {}
 
-    async def _attempt(self, gate: Gate, fleet: Fleet, body: bytes, key: bytes | None) -> bytes:
-        text = fleet.settings.retention
-        retention = self._retentions.get(text) or self._retentions.setdefault(text, seconds(text))
-        admission = Admission(self._clock(), retention)
+    async def _attempt(
+        self, gate: Gate, fleet: Fleet, admission: Admission, body: bytes, key: bytes | None
+    ) -> bytes | NoRoom:
+        admission.retention = seconds(fleet.settings.retention)
         decoded = await self._decode(body, admission, fleet)
         sensors, signals = _unknown(decoded.sensors, gate.sensors), _unknown(decoded.signals, gate.signals)
-        if gate.crowded:
-            admission.refused_sensors = await log.without_room(self._store, fleet, "sensors", sensors)
-            admission.refused_signals = await log.without_room(self._store, fleet, "signals", signals)
-            if admission.refused_sensors or admission.refused_signals:
-                decoded = await self._decode(body, admission, fleet)
-                sensors, signals = _unknown(decoded.sensors, gate.sensors), _unknown(decoded.signals, gate.signals)
         if not decoded.well_formed:
             raise NothingWellFormed(decoded)
         receipt = _encode(Receipt(decoded.accepted, decoded.rejected, decoded.errors))
@@ -97,6 +93,8 @@ class Intake:
             self.rejected += decoded.rejected
             self._note(len(sensors))
             return receipt
+        if isinstance(earlier, NoRoom):
+            return earlier
         if earlier[:_DIGEST] != write.receipt[:_DIGEST]:
             raise Problem(422, "this Idempotency-Key was already used with another body")
         return earlier[_DIGEST:]

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from fastapi import APIRouter, Body, Path, Query
 from pydantic import BaseModel, ConfigDict, Field
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from oddone.changes import Edit, Relabel, Repair, Retire
 from oddone.events.rules import MAX_NAME
@@ -17,6 +18,13 @@ from oddone.store import fleets, log
 from oddone_service.context import FleetName, Page, Paged, Services, Using
 from oddone_service.problems import Problem
 from oddone_service.routes.findings import FindingOut, Freshness
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # line breaks too
+
+
+register_url_convertor("path", _AnyText())
 
 router = APIRouter(prefix="/v1/fleets/{fleet}", tags=["sensors"])
 

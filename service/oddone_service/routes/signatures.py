@@ -5,8 +5,9 @@ from typing import Annotated, Self
 
 import numpy as np
 from fastapi import APIRouter, Path
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from oddone.events.rules import SYMBOL
 from oddone.faults import Fault
 from oddone.findings import Finding
 from oddone.report import REPORT, Report
@@ -29,6 +30,12 @@ SignatureName = Annotated[str, Path(min_length=1, max_length=128, examples=["wor
 _SETTLE_SECONDS = 30
 
 
+def _as_in_events(symbol: str) -> str:
+    if not (spelling := SYMBOL.cell(symbol)):
+        raise ValueError("a symbol cannot be empty")
+    return str(spelling)
+
+
 class Range(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -46,7 +53,7 @@ class SignatureIn(BaseModel):
         json_schema_extra={"examples": [{"weights": {"E42": 0.7, "E43": 0.3}}, {"sensor": "pump-7"}]},
     )
 
-    weights: dict[Annotated[str, Field(max_length=4096)], float] | None = Field(None, description="For symbols.")
+    weights: dict[Annotated[str, AfterValidator(_as_in_events)], float] | None = Field(None, description="For symbols.")
     ranges: list[Range] | None = Field(None, description="For values.")
     sensor: Name | None = Field(None, description="Learn from this sensor, which is then never tested for it.")
     signal: Name | None = Field(None, description="Without it: every signal, or the one in which `sensor` is odd.")

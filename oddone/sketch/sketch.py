@@ -13,7 +13,7 @@ from oddone.sketch.alphabet import Alphabet
 from oddone.sketch.archive import Archive
 from oddone.sketch.cells import Block, merge, value_codes
 from oddone.sketch.layout import Layout, Span
-from oddone.sketch.panes import Pane, Panes, Series, take
+from oddone.sketch.panes import Pane, Panes, Run, Series, take
 from oddone.sketch.roster import Roster
 from oddone.sketch.text import Texts
 from oddone.stats.samples import Ints
@@ -65,7 +65,7 @@ class Sketch:
         if not self.panes:
             return
         spans, position = layout.locate(np.array([pane.span.start for pane in self.panes], np.float64))
-        moving = defaultdict(list)
+        moving: dict[tuple[Series, Span], list[Run]] = defaultdict(list)
         staying = []
         for pane, at in zip(self.panes, position.tolist(), strict=True):
             if spans[at].width > pane.span.width:

@@ -1,6 +1,6 @@
 """Text columns as numbers."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,8 @@ from oddone.sketch.layout import distinct
 from oddone.stats.samples import Ints
 
 
-class Texts(NamedTuple):
+@dataclass(frozen=True)
+class Texts:
     """Event i has the text `names[index[i]]`. Every name is used."""
 
     names: list[str]

@@ -101,7 +101,8 @@ class Store:
         if isinstance(self.client, Redis):
             return [await self.call("INFO")]
         await self.call("EXISTS", FORMAT)  # learns the cluster's nodes
-        return await asyncio.gather(*(self.call("INFO", target_nodes=node) for node in self.client.get_primaries()))
+        asking = (self.call("INFO", target_nodes=node) for node in self.client.get_primaries())
+        return list(await asyncio.gather(*asking))
 
     async def check(self) -> list[dict[str, Any]]:
         """Refuse a store that could lose our data, or whose data we could damage. Returns what `nodes` does."""

@@ -44,7 +44,7 @@ class Problem(HTTPException):
         self.members = members
 
 
-EXPECTED = (HTTPException, RequestValidationError, *_STATUS_OF)
+EXPECTED: tuple[type[Exception], ...] = (HTTPException, RequestValidationError, *_STATUS_OF)
 
 
 def response_for(error: Exception) -> Response:

@@ -67,7 +67,8 @@ class Results:
         raise archives.Superseded
 
     async def _report(self, fleet: Fleet) -> Report:
-        if (report := self._recall(fleet, REPORT)) is None:
+        report: Report | None = self._recall(fleet, REPORT)
+        if report is None:
             (stored,) = await archives.fetch(self._store, fleet, [REPORT])
             report = decode(stored, Report) if stored else Report()
             self._keep(fleet, REPORT, report, 2000 * (1 + len(report.findings)))

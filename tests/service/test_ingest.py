@@ -74,8 +74,8 @@ async def test_counts_and_sensors_expire_with_retention_and_may_come_back(servic
 
 async def test_concurrent_requests_share_writes_and_all_count(service, store):
     await service.post(ONE)
-    await asyncio.gather(*(service.post({"sensor": f"s{i}", "symbol": "x"}) for i in range(200)))
-    assert await totals(service) == (201, 201)
+    await asyncio.gather(*(service.post(ONE | {"sensor": f"s{i}"} if i % 10 == 0 else ONE) for i in range(200)))
+    assert await totals(service) == (201, 21)
     assert (await log.read(store, "f", 0, 1000, 5)).entries < 100
 
 

@@ -1,27 +1,31 @@
 import asyncio
-import subprocess
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 import redis
 
 from oddone.store.connection import Store
+from tests.support.processes import Processes
 from tests.support.service import Clock, Service
 
 
 @pytest.fixture(scope="session")
 def shared_redis():
-    with tempfile.TemporaryDirectory() as folder:
-        socket = Path(folder, "redis.sock")
-        command = ["redis-server", "--port", "0", "--unixsocket", socket, "--dir", folder, "--save", ""]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-            while not socket.exists():
-                time.sleep(0.01)
-            yield f"unix://{socket}"
-            server.terminate()
+    with Processes() as processes:
+        yield processes.store(durable=False).url
+
+
+@pytest.fixture
+def processes():
+    with Processes() as processes:
+        yield processes
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The address of one `oddone serve` that all tests share, so each should use fleets of its own."""
+    with Processes() as processes:
+        yield processes.serve(ODDONE_WEBHOOK_ALLOW="127.0.0.0/8").url
 
 
 @pytest.fixture

@@ -1,7 +1,11 @@
 """The HTTP application: a thin front that takes events itself, and FastAPI behind it for everything else."""
 
+import pkgutil
 import time
+from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
+from ipaddress import IPv4Network, IPv6Network
 
 from fastapi import FastAPI
 from starlette.requests import ClientDisconnect
@@ -10,27 +14,26 @@ from starlette.types import Message, Receive, Scope, Send
 from oddone.clock import Clock
 from oddone.events.decode import MAX_BODY
 from oddone.store.connection import Store
-from oddone_service import problems
+from oddone_service import problems, routes
 from oddone_service.bodies import Bodies
 from oddone_service.context import Services
 from oddone_service.ingest import route as events
 from oddone_service.ingest.intake import Intake
 from oddone_service.problems import Problem
 from oddone_service.results import Results
-from oddone_service.routes import findings, fleets, sensors, signatures
-
-_ROUTERS = (fleets.router, findings.router, sensors.router, signatures.router)
 
 
 class App:
-    def __init__(self, store: Store, clock: Clock = time.time) -> None:
+    def __init__(
+        self, store: Store, clock: Clock = time.time, *, webhook_allow: Sequence[IPv4Network | IPv6Network] = ()
+    ) -> None:
         self._intake = Intake(store, clock)
         self._bodies = Bodies()
         self.api = FastAPI(title="oddone", version=version("oddone"), redoc_url=None)
-        self.api.state.services = Services(store, clock, Results(store))
+        self.api.state.services = Services(store, clock, Results(store), webhook_allow)
         problems.install(self.api)
-        for router in _ROUTERS:
-            self.api.include_router(router)
+        for module in pkgutil.iter_modules(routes.__path__):
+            self.api.include_router(import_module(f"{routes.__name__}.{module.name}").router)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

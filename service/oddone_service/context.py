@@ -1,6 +1,8 @@
 """What routes depend on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Path, Query, Request
@@ -9,6 +11,7 @@ from pydantic import BaseModel, Field
 from oddone.clock import Clock
 from oddone.settings import FLEET_NAME
 from oddone.store.connection import Store
+from oddone_service.access.caller import OWNER, Caller
 from oddone_service.results import Results
 
 T = TypeVar("T")
@@ -19,6 +22,7 @@ class Services:
     store: Store
     clock: Clock
     results: Results
+    webhook_allow: Sequence[IPv4Network | IPv6Network] = ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ async def _services(request: Request) -> Services:
     return services
 
 
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope.get("user", OWNER)
+    return caller
+
+
 async def _paging(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0, limit: Annotated[int, Query(ge=1, le=10_000)] = 100
 ) -> Paging:
@@ -51,5 +60,6 @@ async def _paging(
 
 
 Using = Annotated[Services, Depends(_services)]
+Calling = Annotated[Caller, Depends(_caller)]
 Page = Annotated[Paging, Depends(_paging)]
 FleetName = Annotated[str, Path(pattern=FLEET_NAME, examples=["pumps"])]

@@ -1,0 +1,33 @@
+"""Run only a worker, which evaluates fleets and delivers webhooks. Any number can share a store."""
+
+import argparse
+import asyncio
+
+import structlog
+
+from oddone_service.runtime.config import Config, add_options
+from oddone_service.runtime.connecting import connected, required_url
+from oddone_service.runtime.logs import redacted, start_logging
+from oddone_service.runtime.stopping import run_until_stopped, unwind_on_signal
+
+logger = structlog.get_logger()
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_options(parser, "redis_url", "webhook_allow", "public_url", "log_level", "log_format")
+
+
+def run(args: argparse.Namespace) -> int:
+    config = Config.of(args)
+    url = required_url(config)
+    unwind_on_signal()
+    start_logging(config, "worker")
+    from oddone_workers.worker import Worker
+
+    async def work(stop: asyncio.Event) -> None:
+        async with connected(url) as store:
+            logger.info("working", store=redacted(url))
+            await asyncio.gather(Worker(store).run(stop))
+
+    run_until_stopped(work)
+    return 0

@@ -1,0 +1,1 @@
+"""What turns the application into running processes: configuration, logs, the embedded store and supervision."""

@@ -1,0 +1,43 @@
+"""A command's first contact with the store."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from redis.exceptions import BusyLoadingError
+
+from oddone.store.connection import Store, StoreUnavailable
+from oddone_service.failure import Failure
+from oddone_service.runtime.config import Config
+from oddone_service.runtime.logs import redacted
+
+
+def required_url(config: Config) -> str:
+    if config.redis_url is None:
+        raise Failure("give --redis-url or ODDONE_REDIS_URL, or use `oddone serve`, which runs its own store")
+    return config.redis_url.get_secret_value()
+
+
+@asynccontextmanager
+async def connected(url: str) -> AsyncIterator[Store]:
+    store = await _connect(url)
+    try:
+        yield store
+    finally:
+        await store.close()
+
+
+async def _connect(url: str) -> Store:
+    while True:
+        try:
+            return await Store.connect(url)
+        except (ValueError, TypeError):  # their messages may quote the password
+            raise Failure(
+                "the Redis URL is not valid; write redis://[:PASSWORD@]HOST[:PORT], or rediss:// for TLS, "
+                "with the password percent-encoded"
+            ) from None
+        except StoreUnavailable as error:
+            if not isinstance(error.__cause__, BusyLoadingError):
+                reason = str(error.__cause__ or error).rstrip(".")
+                raise Failure(f"cannot use Redis at {redacted(url)} ({reason}); start it, or check the URL") from None
+        await asyncio.sleep(0.25)

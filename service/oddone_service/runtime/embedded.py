@@ -1,0 +1,120 @@
+"""The store that `serve` runs when it is given no URL."""
+
+import fcntl
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+from urllib.parse import quote
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from oddone_service.failure import Failure
+from oddone_service.runtime.children import Child
+from oddone_service.runtime.store_program import find_store_program
+
+_SOCKET = "store.sock"
+_LONGEST_SOCKET_PATH = 100  # the system's limit is 104 or 108 bytes
+_HANDOVER_SECONDS = 30
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+_SETTINGS = {
+    "port": "0",
+    "unixsocket": _SOCKET,
+    "unixsocketperm": "600",
+    "appendonly": "yes",
+    "appendfsync": "always",
+    "save": "",
+    "maxmemory-policy": "noeviction",
+    "loglevel": "warning",
+}
+
+
+class FolderInUse(Failure):
+    def __init__(self, data_dir: Path) -> None:
+        super().__init__(f"another oddone is using {data_dir}; stop it, or choose another folder with --data-dir")
+
+
+@contextmanager
+def embedded_store(data_dir: Path, memory: int | None = None) -> Iterator[str]:
+    """Run a store on the folder's data, and yield its URL once it has loaded them."""
+    folder = _folder(data_dir)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    except OSError as error:
+        raise Failure(f"cannot keep data in {data_dir} ({error.strerror}); choose a folder with --data-dir") from None
+    # The store inherits the second lock, so that after a SIGKILL its successor waits for it to finish writing.
+    with _locked(data_dir, "owner.lock", 0), _locked(data_dir, "store.lock", _HANDOVER_SECONDS) as inherited:
+        settings = _SETTINGS | {"maxmemory": str(memory or _machine_memory() // 3)}
+        command = [find_store_program(), *(part for name, value in settings.items() for part in (f"--{name}", value))]
+        log_path = folder / "store.log"
+        with (
+            log_path.open("wb") as log,
+            Child("store", command, cwd=folder, stdout=log, stderr=log, pass_fds=[inherited.fileno()]) as child,
+            address_of(data_dir) as url,
+        ):
+            while not answers(url):
+                if not child.is_running():
+                    last = log_path.read_text(errors="replace").strip().rpartition("\n")[2]
+                    raise Failure(f"the store did not start; {log_path} ends: {last}")
+                time.sleep(0.01)
+            child.keep_alive()
+            yield url
+
+
+@contextmanager
+def address_of(data_dir: Path) -> Iterator[str]:
+    """The URL of the folder's store, through a private link if its own path is too long for a socket."""
+    socket = _folder(data_dir) / _SOCKET
+    if len(bytes(socket)) <= _LONGEST_SOCKET_PATH:
+        yield f"unix://{quote(bytes(socket))}"
+        return
+    with tempfile.TemporaryDirectory(prefix="oddone-", dir="/tmp") as short:  # TMPDIR may be too long as well
+        Path(short, _SOCKET).symlink_to(socket)
+        yield f"unix://{short}/{_SOCKET}"
+
+
+def answers(url: str) -> bool:
+    try:
+        with redis.Redis.from_url(url, socket_timeout=1, retry=Retry(NoBackoff(), 0)) as client:
+            return bool(client.ping())
+    except redis.RedisError:
+        return False
+
+
+def holds_data(data_dir: Path) -> bool:
+    return _folder(data_dir).is_dir()
+
+
+def _folder(data_dir: Path) -> Path:
+    return data_dir.absolute() / "store"
+
+
+@contextmanager
+def _locked(data_dir: Path, name: str, patience: float) -> Iterator[IO[bytes]]:
+    deadline = time.monotonic() + patience
+    with (_folder(data_dir) / name).open("wb") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise FolderInUse(data_dir) from None
+                time.sleep(0.05)
+        yield file
+
+
+def _machine_memory() -> int:
+    """Or the container's. The store takes a third, since rewriting its file may double that and workers need some."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_bytes()))
+    return min(limits)

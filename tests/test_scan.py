@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import oddone
-from oddone.events import sources
+from oddone.events import pieces, sources
 from oddone.events.batch import BadInput
 from oddone_service.commands import scan as command
 
@@ -88,7 +88,7 @@ def test_every_kind_of_frame_gives_the_same_scores(fleet, expected, convert, mon
 
 @pytest.mark.parametrize("suffix", FILES)
 def test_every_kind_of_file_gives_the_same_scores(fleet, expected, suffix, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "CHUNK_BYTES", 100_000)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 100_000)
     FILES[suffix](fleet, path := tmp_path / f"events.{suffix}")
     seen = []
     report = oddone.scan(

@@ -1,7 +1,6 @@
 """Files, streams and frames, as the names of their columns and then chunks of records."""
 
 import io
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from itertools import chain
@@ -9,19 +8,14 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
-from oddone.events import json_records, text
+from oddone.events import json_records, pieces, text
 from oddone.events.batch import BadInput
-from oddone.events.csv_records import Header, Sheet, is_total
+from oddone.events.csv_records import Header, Sheet
 from oddone.events.layout import Layout, Records, uncollected
 from oddone.events.rules import RULES, clean
 
-CHUNK_BYTES = 8 * 2**20
 CHUNK_ROWS = 2**19
-MAX_LINE = 64 * 2**20
-
-_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 class Source(NamedTuple):
@@ -34,7 +28,7 @@ def from_stream(stream: "io.BufferedReader[Any]", expected: Collection[str], sta
     if stream.peek(5).startswith(b"PAR1\x15"):
         return _from_parquet(stream if stream.seekable() else io.BytesIO(stream.read()))
     plain = stack.enter_context(text.open_utf8(stream))
-    start = plain.read(CHUNK_BYTES)
+    start = plain.read(pieces.PIECE_BYTES)
     if not start.strip():
         raise BadInput("the input is empty")
     if not text.is_json(start):
@@ -42,8 +36,8 @@ def from_stream(stream: "io.BufferedReader[Any]", expected: Collection[str], sta
         return Source(header.names, lambda layout: _csv_chunks(header, start[header.end :], plain, layout))
     if json_records.is_spread(start):
         return from_documents(json_records.parse(start + plain.read()))
-    pieces = _pieces(start, plain, quoted=False)
-    first = next(pieces)
+    parts = pieces.split(start, plain, quoted=False)
+    first = next(parts)
     sample = first[: first.find(b"\n", 2**18) + 1 or None]
 
     def read(piece: bytes, layout: Layout) -> Records:
@@ -52,7 +46,7 @@ def from_stream(stream: "io.BufferedReader[Any]", expected: Collection[str], sta
     columns = json_records.paths(json_records.parse(sample, lines=True)[:1000]) or json_records.paths(
         json_records.parse(first)
     )
-    return Source(columns, lambda layout: (uncollected(read, piece, layout) for piece in chain([first], pieces)))
+    return Source(columns, lambda layout: (uncollected(read, piece, layout) for piece in chain([first], parts)))
 
 
 def from_documents(documents: list[Any]) -> Source:
@@ -63,75 +57,10 @@ def from_documents(documents: list[Any]) -> Source:
     return Source(json_records.paths(documents[:1000]), chunks)
 
 
-def _pieces(start: bytes, stream: IO[bytes], *, quoted: bool) -> Iterator[bytes]:
-    """The text in pieces that end with a line. With `quoted`, not with a line that is inside quotes."""
-    piece = start
-    while more := stream.read(CHUNK_BYTES):
-        end = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r", 0, -1) + 1)
-        if quoted and b'"' in piece and piece.count(b'"', 0, end) % 2:
-            end = _before_open_quote(piece, end)
-        if end:
-            yield piece[:end]
-        elif len(piece) > MAX_LINE:
-            raise BadInput(f"a line is longer than {MAX_LINE >> 20} MiB")
-        piece = piece[end:] + more
-    yield piece
-
-
-def _before_open_quote(piece: bytes, end: int) -> int:
-    """The start of the last row whose quotes are still open, or `end` if the odd quote is a stray one far back."""
-    start, odd = end, True
-    while odd and start and end - start < 2**17:
-        line = piece.rfind(b"\n", 0, start - 1) + 1
-        odd ^= piece.count(b'"', line, start) % 2 == 1
-        start = line
-    return end if odd else start
-
-
 def _csv_chunks(header: Header, start: bytes, stream: IO[bytes], layout: Layout) -> Iterator[Records]:
     sheet = Sheet(header, layout, start)
-    for piece in _pieces(start.lstrip(b"\r\n"), stream, quoted=True):
-        yield _read_tidy(piece, sheet, layout) or uncollected(sheet.records, piece)
-
-
-def _read_tidy(piece: bytes, sheet: Sheet, layout: Layout) -> Records | None:
-    """Let Arrow parse a piece in which every line is one whole row, several times faster than `Sheet.records`."""
-    delimiter, notation = sheet.header.delimiter, sheet.notation
-    quoted = b'"' in piece
-    if quoted and (piece.count(b'"') % 2 or re.search(re.escape(delimiter.encode()) + rb' +"', piece)):
-        return None
-    names = {name: str(at) for name, at in sheet.positions.items()}
-    texts = layout.names("sensor", "group", "signal", "symbol")
-    commas = notation.point != "decimal"
-    if commas and notation.comma != "decimal":
-        return None
-    # Numbers are tried as numbers, then times as text, then all as text. Only Arrow's parser is told of commas.
-    for as_text in ((), layout.names("ts")) if commas else ((), layout.names("ts"), names):
-        types = {at: _TEXT if n in texts else pa.string() if n in as_text else pa.float64() for n, at in names.items()}
-        with suppress(pa.ArrowInvalid):
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(piece),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(piece) + 1, column_names=map(str, range(len(sheet.header.names)))
-                ),
-                pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(
-                    column_types=types,
-                    include_columns=list(types),
-                    null_values=[""],
-                    decimal_point="," if commas else ".",
-                ),
-            )
-            break
-    else:
-        return None
-    cells = {name: _whole(table[at]) for name, at in names.items()}
-    if quoted and len(table) != piece.count(b"\n") + (not piece.endswith(b"\n")):
-        return None
-    sensors = cells[layout.sources["sensor"]]
-    if not len(table) or sheet.has_filler(sensors.dictionary.to_pylist()) or is_total(sensors[-1].as_py()):
-        return None
-    return Records(len(table), cells, {}, sheet.rules)
+    for piece in pieces.split(start.lstrip(b"\r\n"), stream, quoted=True):
+        yield pieces.read_tidy(piece, sheet, layout) or uncollected(sheet.records, piece)
 
 
 def _from_parquet(stream: IO[bytes]) -> Source:

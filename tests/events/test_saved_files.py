@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from oddone.events import sources
+from oddone.events import pieces
 from oddone.events.batch import Admission, BadInput, unpack
 from oddone.events.decode import decode
 from oddone.events.files import Tally, read_events
@@ -124,5 +124,5 @@ def test_a_file_read_in_pieces_equals_the_same_bytes_as_one_body(from_file, monk
 
     lines = [f"{cell(f's{n % 7}')},{cell(f'{rng.random():.2f}')},{cell('2')}" for n in range(100)]
     data = rng.choice(["\n", "\r\n"]).join(["sensor,value,count", *lines]).encode()
-    monkeypatch.setattr(sources, "CHUNK_BYTES", rng.choice([64, 300, 10_000]))
+    monkeypatch.setattr(pieces, "PIECE_BYTES", rng.choice([64, 300, 10_000]))
     assert from_file(data) == over_http(data)

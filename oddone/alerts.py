@@ -1,5 +1,6 @@
 """An alert is one problem's life, from opened to resolved. A notice tells receivers of a change in it."""
 
+import secrets
 from typing import Any, Literal
 
 import msgspec
@@ -16,6 +17,7 @@ class Alert(msgspec.Struct, kw_only=True):
     name: str | None = None  # the sensor's display name
     group: str | None = None
     kind: Kind  # what opened it; this and the fields above never change
+    kinds: list[Kind] = []  # every kind in which the problem has shown itself
     signal: str | None = None
     window: str | None = None
     score: float = 0.0
@@ -34,3 +36,30 @@ class Notice(msgspec.Struct):
     type: Literal["alert.opened", "alert.resolved"]
     at: float
     alerts: list[Alert]  # most serious first
+
+
+class Mute(msgspec.Struct, kw_only=True):
+    """Keeps new alerts from receivers. With neither `sensor` nor `group` it covers the whole fleet."""
+
+    id: str
+    sensor: str | None = None
+    group: str | None = None
+    comment: str = ""
+    created_at: float
+    until: float
+
+
+class AlertChanges(msgspec.Struct):
+    """What one turn did to a fleet's alerts."""
+
+    current: list[Alert] = []  # open, and new or changed
+    resolved: list[Alert] = []
+    notices: list[Notice] = []
+
+
+def new_alert_id(fleet: str) -> str:
+    return f"{fleet}-{secrets.token_hex(8)}"
+
+
+def fleet_of(alert_id: str) -> str:
+    return alert_id.rpartition("-")[0]

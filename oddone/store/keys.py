@@ -13,6 +13,9 @@ FLEET_PARTS = (
     "signals",  # set
     "signatures",  # hash
     "lease",  # string: the token of the worker that may change the archive
+    "alerts",  # hash: the open ones, by id
+    "history",  # list: resolved alerts, newest first
+    "mutes",  # hash, by id
     "outbox",  # list: notices not yet handed to the receivers' queues
 )
 

@@ -6,13 +6,13 @@ import contextlib
 from oddone.clock import Clock
 from oddone.durations import seconds
 from oddone.sketch.sketch import Sketch
-from oddone.store import fleets, leases, log, signatures
+from oddone.store import alerts, fleets, leases, log, mutes, signatures
 from oddone.store.archives import open_archive
 from oddone.store.connection import Command, Store, StoreUnavailable
 from oddone.store.fleets import Fleet
 from oddone.store.leases import LEASE_SECONDS, PATIENCE, Lease, LeaseLost
 from oddone_workers.checks.look import Scene
-from oddone_workers.evaluation import evaluate
+from oddone_workers.evaluation import evaluate, settle_edits
 from oddone_workers.folding import Fold
 
 
@@ -74,8 +74,13 @@ async def _work(lease: Lease, fleet: Fleet, now: float, *, evaluating: bool, fai
         commands.append(leases.set_progress(name, answered=lease.asked, failed=int(failed)))
     if evaluating:
         scene = Scene(name, now, fleet.settings, fold.sketch, await signatures.load(store, name))
-        evaluation = await asyncio.to_thread(evaluate, scene, fold, asked=fleet.asked > fleet.answered)
+        muting = await mutes.load(store, name)
+        evaluation = await asyncio.to_thread(evaluate, scene, fold, muting, asked=fleet.asked > fleet.answered)
         wake_at = evaluation.wake_at
+        commands += alerts.save(name, evaluation.alerts)
+        commands += mutes.forget_expired(name, muting, now)
+    else:
+        commands += alerts.save(name, await asyncio.to_thread(settle_edits, name, fold))
 
     commands += leases.save_archive(name, await asyncio.to_thread(archive.changes))
     commands += leases.trim_log(name, entries, size)

@@ -1,0 +1,1 @@
+"""From findings to alerts: which findings open one, and what resolves it."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special, stats
+from scipy import special
 
 from oddone.stats.samples import Floats, Ints
 
@@ -51,7 +51,9 @@ def closeness_test(counts_x: ArrayLike, counts_y: ArrayLike) -> ClosenessResult:
     statistic = float(_statistic(x, total, weight))
     if pvalue > 1 / (_DRAWS + 1):
         pvalue = min(pvalue, _permutation_pvalue(statistic, int(x.sum()), total, weight) / (1 - _BOUND_SHARE))
-    return ClosenessResult(statistic, pvalue, _distance(x, total))
+    # James and Stein's shrinkage, so that a difference within one standard error reads as 0.
+    kept = np.sqrt(1 - 1 / max(1, special.ndtri(pvalue / 2) ** 2))
+    return ClosenessResult(statistic, pvalue, float(kept * _distance(x, total)))
 
 
 def paired_counts(counts_x: ArrayLike, counts_y: ArrayLike) -> tuple[Ints, Ints]:
@@ -112,16 +114,15 @@ def _log_evidence(x: Ints, total: Ints) -> float:
 
 
 def _distance(x: Ints, total: Ints) -> float:
-    """The observed L1 distance, less in quadrature what chance alone would give, on a scale that still ends at 2."""
-    n, events = float(x.sum()), float(total.sum())
-    share, scale = n / events, events / (n * (events - n))
-    observed = scale * np.abs(x - total * share).sum()
-    # De Moivre's mean absolute deviation of a binomial, corrected for drawing without replacement.
-    total, repeats = np.unique(total, return_counts=True)
-    above = np.floor(total * share) + 1
-    deviation = 2 * above * (1 - share) * stats.binom.pmf(above, total, share)
-    chance = scale * (deviation * np.sqrt((events - total) / (events - 1))) @ repeats
-    # Where that leaves little room below 2, one standard error less keeps noise from reading as a large distance.
-    variance = ((total * share * (1 - share) - deviation**2) * (total > 1) * (events - total) / (events - 1)) @ repeats
-    observed = max(0, observed - scale * np.sqrt(max(0, variance)) * chance / 2)
-    return float(2 * np.sqrt(np.clip((observed**2 - chance**2) / max(4 - chance**2, 1e-6), 0, 1)).round(12))
+    """Add up L1 over bands of symbols whose totals are within a factor of two.
+
+    Chance inflates a band's observed L1 when counts are small. Its mass times its root mean square relative difference
+    has no such bias, but overstates a difference that few symbols carry. Each band takes the smaller.
+    """
+    n, events, t = float(x.sum()), float(total.sum()), total.astype(np.float64)
+    share, band = n / events, np.log2(t).astype(np.int64).clip(min=1)
+    gap, pairs = x - t * share, np.bincount(band, t * (t - 1)).clip(min=1)
+    squares = np.bincount(band, gap**2 - x * (1 - share) ** 2 - (t - x) * share**2)
+    mean_square = squares.clip(min=0) / pairs
+    smaller = np.minimum(np.bincount(band, np.abs(gap)), np.bincount(band, t) * np.sqrt(mean_square))
+    return min(2.0, float(smaller.sum()) * events / (n * (events - n)))

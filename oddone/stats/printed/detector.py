@@ -82,8 +82,12 @@ def vote(
     against, cast = np.zeros((2, sensors), np.int64)
     for row in range(sensors):
         stream = streams.get(row) or Stream(counts[[row]].toarray()[0], rng)
-        votes = [bool(references[i].failed(stream)) for i in np.flatnonzero((pools != row).all(axis=1))]
-        against[row], cast[row] = sum(votes), len(votes)
+        tests = np.flatnonzero((pools != row).all(axis=1))
+        cast[row] = len(tests)
+        for done, test in enumerate(tests):
+            if 2 * (done - against[row]) >= len(tests):  # a majority against it is no longer possible
+                break
+            against[row] += bool(references[test].failed(stream))
     error = min(1, _TEST_ERROR + size * outliers / sensors)
     return np.log(special.bdtrc(against - 1, cast, error).clip(min=1e-300)), 2 * against > cast
 

@@ -61,10 +61,14 @@ class Bins:
         return Signature(weights[kept].tolist(), low=least[kept].tolist(), high=high[kept].tolist(), events=events)
 
     def describe(self, chosen: Ints) -> list[tuple[str, Ints]]:
-        """A label for each run of neighbours among the chosen columns."""
+        """A label for each run of chosen columns. One column between two of them does not end a run."""
         least, most = self._extents()
-        runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)
-        return [(_span(least[run[0]], most[run[-1]]), run) for run in runs if len(run)]
+        runs = [
+            np.arange(run[0], run[-1] + 1)
+            for run in np.split(chosen, np.flatnonzero(np.diff(chosen) > 2) + 1)
+            if len(run)
+        ]
+        return [(_span(least[run].min(), most[run].max()), run) for run in runs if np.isfinite(least[run]).any()]
 
     def _extents(self) -> tuple[Floats, Floats]:
         least, most = np.full(len(self), np.inf), np.full(len(self), -np.inf)

@@ -49,9 +49,9 @@ class Contamination:
             return Explanation(0.0, (0.0, 1.0), [], [])
         fraction, low, high = match.fraction(row)
         culprits = _culprits(match, row, fraction)
-        reasons = [f"About {_percent(fraction)} of its events match the fault ({_percent(low)} to {_percent(high)})."]
+        reasons = [f"about {_percent(fraction)} of its events match the fault ({_percent(low)} to {_percent(high)})"]
         reasons += [
-            f"{culprit.label}: {culprit.events:,} of its events, each {culprit.posterior:.0%} likely to be the fault's."
+            f"{culprit.label}: {culprit.events:,} of its events, each {culprit.posterior:.0%} likely to be the fault's"
             for culprit in culprits
         ]
         return Explanation(fraction, (low, high), culprits, reasons)
@@ -61,11 +61,12 @@ def _culprits(match: Match, row: int, fraction: float) -> list[Culprit]:
     counts = match.tally.counts(row)
     faulty = fraction * match.scoring.fault
     posterior = faulty / (faulty + (1 - fraction) * match.baseline).clip(min=1e-300)
-    telling = (counts > 0) & (faulty > 0) & (match.scoring.fault > match.baseline)
-    chosen = np.flatnonzero(telling & (posterior >= posterior[telling].max(initial=0) / 2))
+    telling = (faulty > 0) & (match.scoring.fault > match.baseline)
+    chosen = np.flatnonzero(telling & (posterior >= posterior[telling & (counts > 0)].max(initial=0) / 2))
     culprits = [
         Culprit(label, int(counts[part].sum()), float(np.average(posterior[part], weights=counts[part])))
         for label, part in match.tally.columns.describe(chosen)
+        if counts[part].any()
     ]
     return sorted(culprits, key=lambda culprit: -culprit.events * culprit.posterior)[:_SHOWN]
 

@@ -9,6 +9,7 @@ from oddone.stats.signatures.tally import Noise
 _SHAPES = np.array([1e3, 30, 10, 3, 1, 0.3, 0.1, 0.01, 0.001])
 _EM_STEPS = 40
 _OVERDRAFT = 0.02
+_FALSE_DISCOVERIES = 0.02
 
 
 def learn_fault(counts: Floats, pool: Floats, noise: Noise) -> tuple[Floats, float]:
@@ -34,9 +35,11 @@ def learn_fault(counts: Floats, pool: Floats, noise: Noise) -> tuple[Floats, flo
 def _few_changes(counts: Floats, expected: Floats) -> Floats | None:
     """Each column's counts / expected, if some columns stand out and one common ratio explains all the others."""
     common = float(np.quantile(counts / expected, 0.5, weights=expected, method="inverted_cdf")) or 1.0
-    for _ in range(3):
+    changed = np.zeros(len(counts), bool)
+    for _ in range(4):
         mean = common * expected
-        changed = np.minimum(gammainc(counts.clip(min=1e-9), mean), gammaincc(counts + 1, mean)) < 0.01 / len(counts)
+        chance = np.minimum(gammainc(counts.clip(min=1e-9), mean), gammaincc(counts + 1, mean))
+        changed = chance < _FALSE_DISCOVERIES * (1 + changed.sum()) / len(counts)
         if not counts[~changed].any():
             return None
         common = counts[~changed].sum() / expected[~changed].sum()

@@ -95,13 +95,8 @@ def scan(
         if choice != Choice(symbols=[], values=[]):
             raise BadInput("give either a fields mapping or column names, not both")
         choice = Choice(mapping=_layout(fields))
-    sketch, tally = MemorySketch(), Tally()
-    for table in read_events(events, choice, tally):
-        sketch.add(table)
-        if progress:
-            progress(tally)
-    snapshot = sketch.snapshot()
-    del sketch
+    tally = Tally()
+    snapshot = _count(events, choice, tally, progress)
     signals = {cohort.signal for cohort in snapshot.cohorts}
     directions = dict(direction) if isinstance(direction, Mapping) else dict.fromkeys(signals, direction)
     if unknown := directions.keys() - signals:
@@ -110,6 +105,15 @@ def scan(
     in_memory = not isinstance(events, str | os.PathLike) and "sensor" in tally.columns
     ids = original_ids(events, tally.columns["sensor"][0]) if in_memory else {}
     return _report(snapshot, judgement, ids, tally)
+
+
+def _count(events: Any, choice: Choice, tally: Tally, progress: Callable[[Tally], None] | None) -> Snapshot:
+    sketch = MemorySketch()
+    for table in read_events(events, choice, tally):
+        sketch.add(table)
+        if progress:
+            progress(tally)
+    return sketch.snapshot()
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:

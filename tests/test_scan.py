@@ -13,6 +13,7 @@ import pytest
 import oddone
 from oddone.events import pieces, sources
 from oddone.events.batch import BadInput
+from oddone.sketch import memory
 from oddone_service.commands import scan as command
 
 SENSORS, EACH = 30, 300
@@ -98,7 +99,9 @@ def test_every_kind_of_file_gives_the_same_scores(fleet, expected, suffix, tmp_p
     assert seen[-1] == report.input.rows == len(fleet)
 
 
-def test_counts_stand_for_repeated_rows(fleet):
+def test_counts_stand_for_repeated_rows(fleet, monkeypatch):
+    monkeypatch.setattr(sources, "CHUNK_ROWS", 1000)
+    monkeypatch.setattr(memory, "_MAX_HELD_BYTES", 20_000)
     counted = fleet.groupby(["host", "status"]).size().reset_index(name="count")
     scores = [oddone.scan(frame, sensor="host", symbol="status").scores for frame in (counted, fleet)]
     assert scores[0] == pytest.approx(scores[1])
@@ -189,7 +192,8 @@ def test_the_table_gives_reasons_counts_every_row_and_escapes_control_characters
 
 def test_the_command_reads_standard_input_and_loads_only_what_it_uses(fleet):
     program = (
-        "import sys; from oddone_service.cli import main; code = main(); "
+        "import sys; from oddone.sketch import memory
+from oddone_service.cli import main; code = main(); "
         "sys.exit(code or sorted({'pandas', 'pydantic', 'fastapi', 'redis'} & set(sys.modules)) or 0)"
     )
     result = subprocess.run(

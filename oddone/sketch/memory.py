@@ -9,6 +9,8 @@ from oddone.sketch.sketch import Sketch
 from oddone.sketch.snapshot import Snapshot, take_snapshot
 
 _MAX_PERIODS = 96
+_PAIRS = pa.schema(dict.fromkeys(["sensor", "symbol"], pa.dictionary(pa.int32(), pa.string())))
+_MAX_HELD_BYTES = 24 * 2**20
 
 
 class MemorySketch:
@@ -17,9 +19,16 @@ class MemorySketch:
     def __init__(self) -> None:
         self._sketch = Sketch(Archive())
         self._width = WIDTHS[0]
+        self._held: list[pa.Table] = []
 
     def add(self, events: pa.Table) -> None:
         """Count a table of `batch.SCHEMA`."""
+        if events.schema == _PAIRS:  # with no clock, most rows repeat an earlier one, and are cheap to add up first
+            self._held.append(events)
+            if sum(table.nbytes for table in self._held) > _MAX_HELD_BYTES:
+                self._add_held()
+            return
+        self._add_held()
         if len(events) and "ts" in events.column_names:
             starts = np.r_[events["ts"].to_numpy(), [pane.span.start for pane in self._sketch.panes]]
             starts = distinct(np.floor(starts / self._width).astype(np.int64))[0] * self._width
@@ -29,4 +38,24 @@ class MemorySketch:
         self._sketch.add(events, Uniform(self._width))
 
     def snapshot(self) -> Snapshot:
+        self._add_held()
         return take_snapshot(self._sketch, self._sketch.panes)
+
+    def _add_held(self) -> None:
+        if self._held:
+            counted = _count_pairs(pa.concat_tables(self._held).unify_dictionaries())
+            self._held.clear()
+            self._sketch.add(counted, Uniform(self._width))
+
+
+def _count_pairs(events: pa.Table) -> pa.Table:
+    sensors, symbols = (column.combine_chunks() for column in events.columns)
+    width = len(symbols.dictionary)
+    key = sensors.indices.to_numpy().astype(np.int32 if len(sensors.dictionary) * width < 2**31 else np.int64)
+    key *= width
+    key += symbols.indices.to_numpy()
+    key, count = np.unique(key, return_counts=True)
+    sensor, symbol = map(
+        pa.DictionaryArray.from_arrays, np.divmod(key, width), (sensors.dictionary, symbols.dictionary)
+    )
+    return pa.table({"sensor": sensor, "symbol": symbol, "count": count})

@@ -138,7 +138,9 @@ def read_events(events: Any, choice: Choice | None = None, tally: Tally | None =
     if not tally.events:
         if not tally.errors:
             raise BadInput("the input has no rows")
-        raise BadInput(f"all {tally.rows:,} rows were rejected; row 1: {tally.errors[0].reason}")
+        reason = tally.errors[0].reason
+        advice = " (--ts '' leaves times out)" if reason.startswith(f"{layout.sources.get('ts')} ") else ""
+        raise BadInput(f"all {tally.rows:,} rows were rejected; row 1: {reason}{advice}")
 
 
 def _open(path: "str | os.PathLike[str]", stack: ExitStack) -> tuple["io.BufferedReader[Any]", int]:

@@ -63,7 +63,8 @@ def test_every_format_gives_the_same_events(body, encoding, wrap):
         (GOOD | {"count": 0}, "whole number"),
         (GOOD | {"count": 1.5}, "whole number"),
         (GOOD | {"count": 2**63}, "whole number"),
-        (GOOD | {"ts": "01/02/2027"}, "neither RFC 3339"),
+        (GOOD | {"ts": "01/02/2027"}, "day or its month first"),
+        (GOOD | {"ts": "yesterday"}, "neither RFC 3339"),
         (GOOD | {"ts": 1e30}, "not an epoch time"),
         ("text", "not a JSON object"),
         (None, "not a JSON object"),
@@ -122,6 +123,8 @@ def test_a_body_with_no_events_is_well_formed(body):
         "2027-01-15t07:59:00.000000001z",
         "2027-01-15 13:29:00+05:30",
         "2027-01-15 07:59:00",
+        "2027/1/15 7:59",
+        "15.01.2027 07:59:00",
     ],
 )
 @pytest.mark.parametrize("size", [1, 10])

@@ -12,6 +12,7 @@ from oddone.store import fleets, log, schedule
 from oddone.store.connection import Store, StoreUnavailable
 from oddone.store.fleets import NoSuchFleet
 from oddone.store.leases import LeaseLost
+from oddone_workers.delivery import relay
 from oddone_workers.turn import EvaluationFailed, evaluation_is_due, take_turn
 
 logger = structlog.get_logger()
@@ -52,6 +53,8 @@ class Worker:
     async def visit(self, name: str) -> float:
         """Do what the fleet needs now, and return when to look at it again. An idle fleet costs one read."""
         while fleet := await fleets.find(self._store, name):
+            if fleet.outbox:
+                await relay(self._store, name)
             now = self._clock()
             if not evaluation_is_due(fleet, now) and fleet.backlog < log.FOLD_AT:
                 return fleet.evaluate_at if fleet.evaluate_at > now else now + seconds(fleet.settings.interval)

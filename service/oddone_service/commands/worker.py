@@ -22,12 +22,14 @@ def run(args: argparse.Namespace) -> int:
     url = required_url(config)
     unwind_on_signal()
     start_logging(config, "worker")
+    from oddone_workers.delivery import Courier
     from oddone_workers.worker import Worker
 
     async def work(stop: asyncio.Event) -> None:
         async with connected(url) as store:
             logger.info("working", store=redacted(url))
-            await asyncio.gather(Worker(store).run(stop))
+            courier = Courier(store, allow=config.webhook_allow, public_url=config.public_url)
+            await asyncio.gather(Worker(store).run(stop), courier.run(stop))
 
     run_until_stopped(work)
     return 0

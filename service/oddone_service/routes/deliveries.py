@@ -1,0 +1,117 @@
+"""A receiver's messages: inspecting them, sending them again, and sending a test."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import datetime
+from typing import Self
+
+from fastapi import APIRouter, Depends
+from pydantic import BaseModel, Field
+
+from oddone.clock import as_datetime
+from oddone.store import deliveries, receivers, schedule
+from oddone.store.connection import Store
+from oddone.webhooks.receivers import SEND_SECONDS, Delivery, MessageType, Status
+from oddone_service.context import Page, Paged, Using
+from oddone_service.problems import Problem
+from oddone_service.routes.webhooks import refusals
+
+router = APIRouter(prefix="/v1/webhooks/{webhook}", tags=["webhooks"], dependencies=[Depends(refusals)])
+
+_IDS_SHOWN = 10
+_TEST_PATIENCE = 2 * SEND_SECONDS + 5  # the test may wait behind one attempt
+_WORKER_PATIENCE = 2.0
+
+
+class DeliveryOut(BaseModel):
+    id: str = Field(description="The message's `webhook-id`.")
+    type: MessageType
+    fleet: str | None
+    count: int = Field(description="How many alerts it is about.")
+    alert_ids: list[str] = Field(description=f"The first {_IDS_SHOWN} of them.")
+    status: Status
+    created_at: datetime
+    attempts: int
+    last_attempt_at: datetime | None
+    response_status: int | None = Field(description="Of the last attempt, as is `error`.")
+    error: str | None
+
+    @classmethod
+    def of(cls, delivery: Delivery) -> Self:
+        copied = ("id", "type", "fleet", "status", "attempts", "response_status", "error")
+        return cls(
+            **{name: getattr(delivery, name) for name in copied},
+            count=len(delivery.alert_ids),
+            alert_ids=delivery.alert_ids[:_IDS_SHOWN],
+            created_at=as_datetime(delivery.at),
+            last_attempt_at=None if delivery.last_attempt_at is None else as_datetime(delivery.last_attempt_at),
+        )
+
+
+class DeliveryList(Paged):
+    deliveries: list[DeliveryOut]
+
+
+class Resent(BaseModel):
+    queued: int = Field(description="It includes later messages about the same alerts, which follow to keep the order.")
+
+
+@router.get("/deliveries")
+async def list_deliveries(webhook: str, using: Using, page: Page, status: Status | None = None) -> DeliveryList:
+    """Newest first."""
+    await receivers.get(using.store, webhook)
+    found = (await deliveries.load(using.store, webhook, *([status] if status else deliveries.STATUSES)))[::-1]
+    return DeliveryList(deliveries=list(map(DeliveryOut.of, page.of(found))), **dict(page.footer(len(found))))
+
+
+@router.post("/deliveries/resend", status_code=202)
+async def resend_failed(webhook: str, using: Using) -> Resent:
+    """Queue every failed delivery again, under its old id."""
+    return await _resend(using.store, webhook, lambda delivery: delivery.status == "failed")
+
+
+@router.post("/deliveries/{delivery}/resend", status_code=202)
+async def resend_delivery(webhook: str, delivery: str, using: Using) -> Resent:
+    """Queue one delivery again, under its old id. One that is still pending is tried now."""
+    if not (resent := await _resend(using.store, webhook, lambda stored: stored.id == delivery)).queued:
+        raise Problem(404, "the webhook has no delivery with that id")
+    return resent
+
+
+@router.post("/test")
+async def send_test(webhook: str, using: Using) -> DeliveryOut:
+    """Have a worker send a test message, once and ahead of the queue. `status` says whether it was accepted."""
+    test = Delivery(type="webhook.test", at=using.clock())
+    await receivers.change(using.store, webhook, lambda receiver: deliveries.enqueue(receiver, test, []))
+    try:
+        return DeliveryOut.of(await _attempted(using.store, webhook, test.id))
+    finally:
+        await receivers.change(using.store, webhook, lambda receiver: deliveries.erase(receiver, test.id))
+
+
+async def _attempted(store: Store, webhook: str, delivery_id: str) -> Delivery:
+    loop = asyncio.get_running_loop()
+    started = loop.time()
+    while (delivery := await deliveries.find(store, webhook, delivery_id)) and loop.time() < started + _TEST_PATIENCE:
+        if delivery.attempts:
+            return delivery
+        if loop.time() > started + _WORKER_PATIENCE and not await schedule.worker_is_running(store):
+            break
+        await asyncio.sleep(0.05)
+    raise Problem(503, "no worker sent the test; check that `oddone worker` is running")
+
+
+async def _resend(store: Store, webhook: str, chosen: Callable[[Delivery], bool]) -> Resent:
+    while True:
+        receiver = await receivers.get(store, webhook)
+        again: list[Delivery] = []
+        alert_ids: set[str] = set()
+        for delivery in await deliveries.load(store, webhook, *deliveries.STATUSES):
+            if chosen(delivery) or not alert_ids.isdisjoint(delivery.alert_ids):
+                delivery.status, delivery.first_attempt_at, delivery.retry_at = "pending", None, 0
+                again.append(delivery)
+                alert_ids.update(delivery.alert_ids)
+        receiver.resume()
+        commands = [command for delivery in again for command in deliveries.put(receiver, delivery)]
+        if not again or await receivers.save(store, receiver, commands):
+            return Resent(queued=len(again))

@@ -1,0 +1,97 @@
+"""The loop that finds the receivers with something to send, and serves each apart from the others."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+
+import structlog
+
+from oddone.clock import Clock
+from oddone.store import receivers
+from oddone.store.connection import Store, StoreUnavailable
+from oddone.store.receivers import LEASE_SECONDS, NoSuchReceiver
+from oddone.webhooks.guard import Networks
+from oddone_workers.delivery.formats import Links
+from oddone_workers.delivery.rounds import Round
+from oddone_workers.delivery.sending import Sender
+
+logger = structlog.get_logger()
+
+_POLL = 0.1
+_AFTER_ERROR = 1.0
+_GRACE = 2.0  # for requests under way at a stop; one that is cut short is sent again
+
+
+class Courier:
+    """Any number can run against one store. A lease gives each receiver to one of them at a time."""
+
+    def __init__(
+        self, store: Store, allow: Networks = (), public_url: str | None = None, clock: Clock = time.time
+    ) -> None:
+        self._store, self._allow, self._links, self._clock = store, allow, Links(public_url), clock
+        self._serving: dict[str, asyncio.Task[None]] = {}
+
+    async def run(self, stop: asyncio.Event) -> None:
+        async with contextlib.aclosing(Sender(self._allow, self._clock)) as sender:
+            try:
+                while not stop.is_set():
+                    pause = await self._start_rounds(sender, stop)
+                    with contextlib.suppress(TimeoutError):
+                        async with asyncio.timeout(pause):
+                            await stop.wait()
+                if self._serving:
+                    await asyncio.wait(self._serving.values(), timeout=_GRACE)
+            finally:
+                for task in self._serving.values():
+                    task.cancel()
+                await asyncio.gather(*self._serving.values(), return_exceptions=True)
+
+    async def _start_rounds(self, sender: Sender, stop: asyncio.Event) -> float:
+        """Returns how long to pause."""
+        try:
+            due = await receivers.due(self._store, self._clock())
+        except StoreUnavailable as error:
+            logger.warning("store unavailable", error=str(error))
+            return _AFTER_ERROR
+        self._serving = {receiver_id: task for receiver_id, task in self._serving.items() if not task.done()}
+        for receiver_id in set(due) - self._serving.keys():
+            work = Round(self._store, receiver_id, sender, self._links, self._clock)
+            self._serving[receiver_id] = asyncio.create_task(self._serve_safely(work, stop))
+        return _POLL
+
+    async def _serve_safely(self, work: Round, stop: asyncio.Event) -> None:
+        try:
+            await self._serve(work, stop)
+        except NoSuchReceiver:
+            pass
+        except (StoreUnavailable, TimeoutError) as error:
+            logger.warning("delivery interrupted", webhook=work.receiver_id, error=repr(error))
+            await asyncio.sleep(_AFTER_ERROR)
+        except Exception:
+            logger.exception("delivery crashed", webhook=work.receiver_id)
+            await asyncio.sleep(10 * _AFTER_ERROR)
+
+    async def _serve(self, work: Round, stop: asyncio.Event) -> None:
+        """Raises `TimeoutError`, and cuts short any request, as soon as the lease may have passed to another."""
+        token, began = secrets.token_hex(12), asyncio.get_running_loop().time()
+        if not await receivers.hold(self._store, work.receiver_id, token, LEASE_SECONDS):
+            return
+        try:
+            async with asyncio.timeout_at(began + LEASE_SECONDS) as lease:
+                renewing = asyncio.create_task(self._renew(work.receiver_id, token, lease))
+                try:
+                    await work.run(stop)
+                finally:
+                    renewing.cancel()
+        finally:
+            await receivers.hold(self._store, work.receiver_id, token, 0)
+
+    async def _renew(self, receiver_id: str, token: str, lease: asyncio.Timeout) -> None:
+        while True:
+            await asyncio.sleep(LEASE_SECONDS / 5)
+            asked = asyncio.get_running_loop().time()
+            with contextlib.suppress(StoreUnavailable):
+                held = await receivers.hold(self._store, receiver_id, token, LEASE_SECONDS)
+                if not lease.expired():
+                    lease.reschedule(asked + LEASE_SECONDS if held else asked)

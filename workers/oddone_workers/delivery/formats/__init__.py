@@ -1,0 +1,17 @@
+"""The body of a message, in each format that a receiver can choose."""
+
+import msgspec
+
+from oddone.alerts import Alert
+from oddone.webhooks.receivers import Delivery, Format
+from oddone_workers.delivery.formats import alertmanager, slack, standard
+from oddone_workers.delivery.formats.wording import Links
+
+__all__ = ["Links", "render"]
+
+
+def render(format: Format, delivery: Delivery, alerts: list[Alert], links: Links, now: float) -> bytes:
+    """`alerts` are those shown, which in a digest are fewer than those the delivery is about."""
+    if format == "alertmanager":
+        return msgspec.json.encode(alertmanager.body(delivery, alerts, links, now))
+    return msgspec.json.encode((slack if format == "slack" else standard).body(delivery, alerts, links))

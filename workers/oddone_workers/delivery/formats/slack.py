@@ -1,0 +1,57 @@
+"""Slack's incoming webhooks.
+
+Slack has no escape for `*`, `_` or a backtick, so users' text goes only where markup is not read: in plain-text blocks,
+and in the top-level text with `mrkdwn` off. Only the links, which are ours, are markup.
+"""
+
+import html
+from typing import Any
+
+from oddone.alerts import Alert
+from oddone.webhooks.receivers import Delivery
+from oddone_workers.delivery.formats.wording import TEST, Links, digest_summary, summary
+
+MAX_TEXT = 3_000  # of a text object in a block
+_DIGEST_LINE = 500
+
+
+def body(delivery: Delivery, alerts: list[Alert], links: Links) -> dict[str, Any]:
+    if delivery.is_test:
+        lead, blocks = TEST, [_section(TEST), *_link(links.alerts, "See all alerts")]
+    elif len(delivery.alert_ids) == 1:
+        lead, blocks = summary(alerts[0]), _alert(alerts[0], links, MAX_TEXT)
+    else:
+        lead = digest_summary(delivery, len(alerts))
+        listed = [block for alert in alerts for block in _alert(alert, links, _DIGEST_LINE)]
+        blocks = [_section(lead), *listed, *_link(links.alerts, "See all alerts")]
+    return {"text": _escape(lead, MAX_TEXT), "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
+
+
+def _alert(alert: Alert, links: Links, limit: int) -> list[dict[str, Any]]:
+    mark, more = ("\N{LARGE RED CIRCLE}", alert.reasons[1:]) if alert.resolved_at is None else ("\u2705", [])
+    text = "\n".join([f"{mark} {summary(alert)}", *(f"\N{BULLET} {reason}" for reason in more)])
+    return [_section(text, limit), *_link(links.to(alert), f"See the {'fleet' if alert.sensor is None else 'sensor'}")]
+
+
+def _section(text: str, limit: int = MAX_TEXT) -> dict[str, Any]:
+    return {"type": "section", "text": {"type": "plain_text", "text": _escape(text, limit), "emoji": False}}
+
+
+def _link(url: str | None, label: str) -> list[dict[str, Any]]:
+    text = f"<{html.escape(url or '', quote=False)}|{label}>"
+    if url is None or len(text) > MAX_TEXT:
+        return []
+    return [{"type": "context", "elements": [{"type": "mrkdwn", "text": text, "verbatim": True}]}]
+
+
+def _escape(text: str, limit: int) -> str:
+    """Escapes `&`, `<` and `>`, and cuts to the limit in UTF-16 units, never inside an entity.
+
+    >>> _escape("<!here> & co", 100), _escape("a<b<c", 9)
+    ('&lt;!here&gt; &amp; co', 'a&lt;b…')
+    """
+    units = html.escape(text, quote=False).encode("utf-16-le")
+    if len(units) <= 2 * limit:
+        return units.decode("utf-16-le")
+    cut = units[: 2 * (limit - 1)].decode("utf-16-le", "ignore")
+    return (cut[: cut.rfind("&")] if cut.rfind("&") > cut.rfind(";") else cut) + "…"

@@ -1,0 +1,52 @@
+"""Standard Webhooks: a type, the time of the change, and its data."""
+
+from typing import Any
+
+import msgspec
+
+from oddone.alerts import Alert
+from oddone.clock import as_datetime
+from oddone.webhooks.receivers import Delivery
+from oddone_workers.delivery.formats.wording import TEST, Links, digest_summary, summary
+
+MAX_IDS = 1_000
+
+
+def body(delivery: Delivery, alerts: list[Alert], links: Links) -> dict[str, Any]:
+    if delivery.is_test:
+        data = {"id": delivery.id, "fleet": None, "sensor": None, "kind": None, "summary": TEST, "url": links.alerts}
+    else:
+        data = _describe(alerts[0], links) if len(delivery.alert_ids) == 1 else _digest(delivery, alerts, links)
+    return {"type": delivery.type, "timestamp": as_datetime(delivery.at), "data": data}
+
+
+def _describe(alert: Alert, links: Links) -> dict[str, Any]:
+    data = msgspec.structs.asdict(alert)
+    del data["muted"]
+    resolved_at = None if alert.resolved_at is None else as_datetime(alert.resolved_at)
+    times = {"opened_at": as_datetime(alert.opened_at), "resolved_at": resolved_at}
+    return data | times | {"summary": summary(alert), "url": links.to(alert)}
+
+
+def _digest(delivery: Delivery, alerts: list[Alert], links: Links) -> dict[str, Any]:
+    """It has every field of an alert about the whole fleet, so a receiver that knows no digests can still show it."""
+    worst = alerts[0]
+    whole = Alert(
+        id=delivery.id,
+        fleet=worst.fleet,
+        sensor=None,
+        kind=worst.kind,
+        score=worst.score,
+        reasons=[summary(alert) for alert in alerts],
+        opened_at=min(alert.opened_at for alert in alerts),
+        resolved_at=worst.resolved_at,
+    )
+    return _describe(whole, links) | {
+        "summary": digest_summary(delivery, len(alerts)),
+        "url": links.alerts,
+        "digest": True,
+        "count": len(delivery.alert_ids),
+        "omitted": len(delivery.alert_ids) - len(alerts),
+        "alerts": [_describe(alert, links) for alert in alerts],
+        "alert_ids": delivery.alert_ids[:MAX_IDS],
+    }

@@ -1,0 +1,83 @@
+"""What to send next, and when to try again.
+
+A message and its receiver each back off. The message's wait lets others pass one that is always refused. The
+receiver's wait keeps one that is down from being tried once for every message in its queue.
+"""
+
+import random
+from collections.abc import Iterator
+
+from oddone.webhooks.receivers import Delivery, Receiver
+from oddone_workers.delivery.sending import Outcome
+
+GIVE_UP_AFTER = 3 * 86_400.0
+LONGEST_RETRY = 300.0
+LONGEST_PAUSE = 60.0
+LONGEST_RETRY_AFTER = 3600.0
+
+_GONE = 410
+_BAD_MESSAGE = (400, 413, 422)  # the receiver is up, and objects to this message
+
+
+def ready(receiver: Receiver, pending: list[Delivery], now: float) -> list[Delivery]:
+    """What may be sent now, in order, for as long as each is accepted."""
+    if tests := [delivery for delivery in pending if delivery.is_test]:
+        return tests
+    if not receiver.enabled or now < receiver.paused_until:
+        return []
+    if receiver.failures:
+        due = [delivery for delivery in _first_for_their_alerts(pending) if delivery.retry_at <= now]
+        return sorted(due, key=lambda delivery: delivery.attempts)[:1]
+    held: set[str] = set()
+    due = []
+    for delivery in pending:
+        if delivery.retry_at <= now and held.isdisjoint(delivery.alert_ids):
+            due.append(delivery)
+        else:
+            held.update(delivery.alert_ids)
+    return due
+
+
+def next_due(receiver: Receiver, pending: list[Delivery]) -> float | None:
+    times = [delivery.retry_at for delivery in _first_for_their_alerts(pending)]
+    if receiver.review_at is not None:
+        times.append(receiver.review_at)
+    return max(min(times), receiver.paused_until) if times and receiver.enabled else None
+
+
+def settle_delivery(delivery: Delivery, outcome: Outcome, now: float) -> None:
+    delivery.attempts += 1
+    delivery.last_attempt_at, delivery.response_status, delivery.error = now, outcome.status, outcome.error
+    if delivery.first_attempt_at is None:
+        delivery.first_attempt_at = now
+    if outcome.error is None:
+        delivery.status = "delivered"
+    elif delivery.is_test or now - delivery.first_attempt_at >= GIVE_UP_AFTER:
+        delivery.status = "failed"
+    else:
+        delivery.retry_at = now + _back_off(delivery.attempts, LONGEST_RETRY)
+
+
+def settle_receiver(receiver: Receiver, outcome: Outcome, now: float) -> None:
+    receiver.last_error = outcome.error
+    if outcome.error is None:
+        receiver.delivered_at = now
+        receiver.resume()
+        return
+    if outcome.status == _GONE:
+        receiver.enabled = False
+    receiver.failures = 1 if outcome.status in _BAD_MESSAGE else receiver.failures + 1
+    asked = min(outcome.retry_after, LONGEST_RETRY_AFTER)
+    receiver.paused_until = now + max(asked, _back_off(receiver.failures, LONGEST_PAUSE))
+
+
+def _back_off(failures: int, longest: float) -> float:
+    return min(longest, 2.0 ** min(failures - 1, 30)) * random.uniform(0.5, 1)
+
+
+def _first_for_their_alerts(pending: list[Delivery]) -> Iterator[Delivery]:
+    earlier: set[str] = set()
+    for delivery in pending:
+        if earlier.isdisjoint(delivery.alert_ids):
+            yield delivery
+        earlier.update(delivery.alert_ids)

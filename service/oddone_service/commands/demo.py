@@ -1,0 +1,41 @@
+"""Serve a simulated fleet with planted faults, or a file, on a temporary data folder."""
+
+import argparse
+import sys
+import tempfile
+from functools import partial
+from io import TextIOWrapper
+
+from oddone.events.files import Choice
+from oddone_service.commands.scan import add_column_options
+from oddone_service.demo.recording import Recording
+from oddone_service.demo.shows import replay, simulate
+from oddone_service.failure import Failure
+from oddone_service.runtime.config import Config, add_options
+from oddone_service.runtime.server import SERVE_OPTIONS, serve
+
+_STORAGE = ("data_dir", "redis_url")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", nargs="?", help="a recording, as for `scan`; it is moved to end now")
+    add_options(parser, *(name for name in SERVE_OPTIONS if name not in _STORAGE))
+    parser.add_argument("--data-dir", metavar="DIR", help="keep the demo's fleet in this folder")
+    parser.add_argument("--redis-url", metavar="URL", help="keep it in this Redis")
+    add_column_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    choice = Choice(args.sensor, args.symbol, args.value, args.ts, args.group, args.count, args.signal)
+    if args.file is None and choice != Choice(symbols=[], values=[]):
+        raise Failure("columns were named, but no FILE")
+    show = simulate if args.file is None else partial(replay, Recording.read(args.file, choice))
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with tempfile.TemporaryDirectory(prefix="oddone-demo-") as folder:
+        # The environment's store may be a real one, so only a flag puts the demo there.
+        config = Config.of(args, data_dir=args.data_dir or folder, redis_url=args.redis_url)
+        if "log_level" not in config.model_fields_set:
+            config = config.model_copy(update={"log_level": "warning"})
+        serve(config, partial(show, config.admin_key.get_secret_value() if config.admin_key else None))
+    return 0

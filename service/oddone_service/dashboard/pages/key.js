@@ -1,0 +1,29 @@
+import { call, forgetKey, storeKey } from "../api.js";
+import { Field, useSubmit } from "../parts/action.js";
+import { html, useEffect, useRef } from "../view.js";
+
+export function KeyPrompt({ onAccepted }) {
+  const input = useRef();
+  useEffect(() => input.current.focus(), []);
+  const { busy, error, submit } = useSubmit(async (fields) => {
+    const key = fields.key.trim();
+    await call("GET", "v1/fleets?limit=1", { key }).catch((error) => {
+      throw error.status === 401 ? new Error("That key was not accepted.") : error;
+    });
+    forgetKey();
+    storeKey(key, fields.remember);
+    onAccepted();
+  });
+  return html`
+    <form class="card prompt" onSubmit=${submit}>
+      <h1>This server needs a key</h1>
+      <p class="muted">A read key shows everything. Actions need an admin key.</p>
+      <${Field} label="API key">
+        <input ref=${input} name="key" type="password" autocomplete="current-password" pattern="[ -~]+" required />
+      <//>
+      <label class="check"><input type="checkbox" name="remember" /> Remember it on this device</label>
+      ${error}
+      <button class="primary" aria-busy=${busy}>Continue</button>
+    </form>
+  `;
+}

@@ -1,0 +1,1 @@
+"""What `oddone demo` feeds its server with, and what it prints."""

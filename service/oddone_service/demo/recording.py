@@ -1,0 +1,47 @@
+"""A file's events, moved in time so that the service judges them as `scan` does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddone.events.files import Choice, Tally, read_events
+
+_SHORTEST, _LONGEST = 3 * 3600.0, 100 * 86_400.0
+_KEPT_SPANS = 2.5  # the retention, which cuts the span into 22 to 112 panes, and holds it for 1.5 spans after the start
+
+
+@dataclass(frozen=True)
+class Recording:
+    tables: list[pa.Table]
+    tally: Tally
+    first: float
+    last: float
+
+    @classmethod
+    def read(cls, path: str, choice: Choice) -> Self:
+        tables = list(read_events(path, choice, tally := Tally()))
+        ends = [end.as_py() for t in tables if "ts" in t.column_names for end in pc.min_max(t["ts"]).values()]
+        return cls(tables, tally, min(ends, default=0), max(ends, default=0))
+
+    @property
+    def span(self) -> float:
+        """How long it lasts once played: as long as it really did, within bounds."""
+        return float(np.clip(self.last - self.first, _SHORTEST, _LONGEST))
+
+    def settings(self) -> dict[str, Any]:
+        """One window holds all of it, so the verdict does not fade, and its end leaves no sensor silent."""
+        kept = f"{np.ceil(self.span * _KEPT_SPANS / 3600):.0f}h"
+        return {"retention": kept, "window": kept, "silent_after": kept, "max_sensors": 2_000_000}
+
+    def ending(self, now: float) -> Iterator[pa.Table]:
+        scale = self.span / (self.last - self.first or 1)
+        for table in self.tables:
+            if "ts" in table.column_names:
+                age = (self.last - table["ts"].to_numpy()) * scale
+                yield table.drop_columns("ts").append_column("ts", [now - age])
+            else:
+                yield table.append_column("ts", pa.repeat(now - (self.last - self.first) * scale, len(table)))

@@ -13,6 +13,7 @@ AMBIGUOUS = "could be a decimal or thousands; save the numbers without thousands
 
 Meaning = Literal["decimal", "thousands", "unknown"]
 
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF0B, 0xFF1A)} | {0x2212: ord("-")}  # full width; a true minus
 _EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _DECIMAL = re.compile(r"[+-]?[0-9]*([.,])[0-9]+(?:[eE][+-]?[0-9]+)?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,' \u00a0\u202f\u2019])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)([.,])[0-9]+)?")
@@ -48,6 +49,8 @@ class Notation:
 
     def plain(self, cell: str) -> str:
         """The same number with a decimal point and no separators. Other text is left as it is."""
+        if not cell.isascii():
+            cell = cell.translate(_TO_ASCII)
         if match := _EITHER.fullmatch(cell):
             meaning = self.comma if match[1] == "," else self.point
             if meaning == "unknown":

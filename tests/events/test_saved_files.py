@@ -27,6 +27,7 @@ SAVED = {
     "thousands points": EUROPEAN.replace("1234", "1.234").replace("2000", "2.000"),
     "thousands spaces": EUROPEAN.replace("1234", "1\xa0234").replace("2000", "2 000"),
     "thousands commas": CLEAN.replace("1234.25", '"1,234.25"').replace("2000", '"2,000"'),
+    "typeset numbers": CLEAN.replace("31.5", "\uff13\uff11\uff0e\uff15").replace("-0", "\u22120"),
     "title": "Export of sensor data, March\nSensor,all\n\n" + CLEAN,
     "title in brackets": "[Export]\n" + CLEAN,
     "separator line": "sep=;\n" + EUROPEAN,

@@ -6,17 +6,16 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oddone.stats.defaults import DEFAULT_DELTA
+from oddone_service.terminal import many, safe
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from oddone.events.files import Tally
     from oddone.findings import Finding
     from oddone.scanning import Report
@@ -141,11 +140,11 @@ def _lines(report: "Report") -> Iterator[str]:
     sensors, odd = len(report.scores), len(report.outliers)
     if odd:
         verb = "differs from its" if odd == 1 else "differ from their"
-        yield f"{odd:,} of {_many(sensors, 'sensor')} {verb} peers."
+        yield f"{odd:,} of {many(sensors, 'sensor')} {verb} peers."
         yield ""
         yield from _table([finding for finding in report.findings if finding.kind == "outlier"])
     elif report.status == "collecting":
-        yield f"No verdict: there is too little to compare among {_many(sensors, 'sensor')}."
+        yield f"No verdict: there is too little to compare among {many(sensors, 'sensor')}."
     else:
         yield f"No single sensor of {sensors:,} stands out from its peers."
     for finding in report.findings:
@@ -158,67 +157,56 @@ def _lines(report: "Report") -> Iterator[str]:
 
 
 def _table(findings: list["Finding"]) -> Iterator[str]:
-    columns = {"SENSOR": [_safe(finding.sensor) for finding in findings]}
+    columns = {"SENSOR": [safe(finding.sensor) for finding in findings]}
     if any(finding.group for finding in findings):
-        columns["GROUP"] = [_safe(finding.group) for finding in findings]
+        columns["GROUP"] = [safe(finding.group) for finding in findings]
     if any(finding.signal != "default" for finding in findings):
-        columns["SIGNAL"] = [_safe(finding.signal) for finding in findings]
+        columns["SIGNAL"] = [safe(finding.signal) for finding in findings]
     columns["SCORE"] = [f"{finding.score:5.1f}" for finding in findings]
     widths = [min(max(map(len, [title, *cells])), _MAX_CELL) + 2 for title, cells in columns.items()]
     room = max(shutil.get_terminal_size((160, 0)).columns - sum(widths), 40)
     yield "".join(map(str.ljust, columns, widths)) + "WHY"
     for finding, *cells in zip(findings, *columns.values(), strict=True):
         start = "".join(f"{cell}  ".ljust(width) for cell, width in zip(cells, widths, strict=True))
-        wrapped = [
-            line for text in finding.reasons for line in textwrap.wrap(_safe(text), room, subsequent_indent="  ")
-        ]
+        wrapped = [line for text in finding.reasons for line in textwrap.wrap(safe(text), room, subsequent_indent="  ")]
         for line in wrapped or [""]:
             yield start + line
             start = " " * sum(widths)
 
 
 def _split(finding: "Finding") -> Iterator[str]:
-    who = f"Group {_safe(finding.group)}" if finding.group else "The fleet"
-    yield f"{who} splits into camps" + (":" if finding.signal == "default" else f" on {_safe(finding.signal)}:")
-    yield from (f"  {_safe(reason)}" for reason in finding.reasons)
+    who = f"Group {safe(finding.group)}" if finding.group else "The fleet"
+    yield f"{who} splits into camps" + (":" if finding.signal == "default" else f" on {safe(finding.signal)}:")
+    yield from (f"  {safe(reason)}" for reason in finding.reasons)
     for camp in finding.details["camps"]:
-        yield f"  {_many(camp['size'], 'sensor')}: {_some(camp['examples'], camp['size'])}"
+        yield f"  {many(camp['size'], 'sensor')}: {_some(camp['examples'], camp['size'])}"
 
 
 def _collecting(collecting: dict[str, int | None]) -> Iterator[str]:
     if short := {sensor: needed for sensor, needed in collecting.items() if needed is not None}:
         yield (
-            f"Too few events to call {_many(len(short), 'sensor')} typical (up to about {max(short.values()):,} more "
+            f"Too few events to call {many(len(short), 'sensor')} typical (up to about {max(short.values()):,} more "
             f"needed): {_some(short, len(short))}"
         )
     if alone := [sensor for sensor, needed in collecting.items() if needed is None]:
-        yield f"Fewer than two peers to compare {_many(len(alone), 'sensor')} with: {_some(alone, len(alone))}"
+        yield f"Fewer than two peers to compare {many(len(alone), 'sensor')} with: {_some(alone, len(alone))}"
 
 
 def _account(report: "Report") -> Iterator[str]:
     tally = report.input
     used = "; ".join(f"{field}={_some(names, len(names))}" for field, names in tally.columns.items())
-    yield f"Read {_many(tally.events, 'event')} from {_many(tally.rows, 'row')} ({used})."
+    yield f"Read {many(tally.events, 'event')} from {many(tally.rows, 'row')} ({used})."
     if report.regrouped:
-        yield f"Left out {_many(report.regrouped, 'event')} from before a sensor changed its group."
+        yield f"Left out {many(report.regrouped, 'event')} from before a sensor changed its group."
     if tally.skipped:
-        yield f"Skipped {_many(tally.skipped, 'row')}: blank, or a repeat of the header."
+        yield f"Skipped {many(tally.skipped, 'row')}: blank, or a repeat of the header."
     if tally.rejected:
-        yield f"Rejected {_many(tally.rejected, 'row')}:"
-        yield from (f"  row {error.index + 1:,}: {_safe(error.reason)}" for error in tally.errors[:_LISTED])
+        yield f"Rejected {many(tally.rejected, 'row')}:"
+        yield from (f"  row {error.index + 1:,}: {safe(error.reason)}" for error in tally.errors[:_LISTED])
         if tally.rejected > _LISTED:
             yield f"  and {tally.rejected - _LISTED:,} more"
 
 
-def _many(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _some(names: Iterable[str], total: int) -> str:
-    shown = [_safe(name) for name, _ in zip(names, range(_LISTED), strict=False)]
+    shown = [safe(name) for name, _ in zip(names, range(_LISTED), strict=False)]
     return ", ".join(shown) + (", ..." if total > len(shown) else "")
-
-
-def _safe(text: str | None) -> str:
-    """Users' text, with whatever a terminal would act on written as an escape."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text or "")

@@ -99,7 +99,7 @@ def quantiles():
         cells = []
         for tail, text in zip(TAILS, row, strict=True):
             ours = stable_isf(tail, float(index))
-            misread = f"{ours:.4f}".translate(MISREAD) == text.translate(MISREAD)
+            misread = f"{ours:.4f}".translate(MISREAD) == f"{float(text):.4f}".translate(MISREAD)
             marks.append("" if text == "nan" or abs(ours - float(text)) < 2e-4 else "~" if misread else "!")
             cells.append(f"{ours:9.4f} {f'({text}){marks[-1]}':11}")
             # At index 1 the paper's own quantiles are rough.

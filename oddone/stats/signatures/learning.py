@@ -9,6 +9,7 @@ from oddone.stats.signatures.tally import Noise
 _SHAPES = np.array([1e3, 30, 10, 3, 1, 0.3, 0.1, 0.01, 0.001])
 _EM_STEPS = 40
 _OVERDRAFT = 0.02
+_PLAIN = 1e-4
 _FALSE_DISCOVERIES = 0.02
 
 
@@ -33,7 +34,7 @@ def learn_fault(counts: Floats, pool: Floats, noise: Noise) -> tuple[Floats, flo
 
 
 def _few_changes(counts: Floats, expected: Floats) -> Floats | None:
-    """Each column's counts / expected, if some columns stand out and one common ratio explains all the others."""
+    """Each column's counts / expected, if a column plainly stands out and one common ratio explains all the others."""
     common = float(np.quantile(counts / expected, 0.5, weights=expected, method="inverted_cdf")) or 1.0
     changed = np.zeros(len(counts), bool)
     for _ in range(4):
@@ -46,7 +47,7 @@ def _few_changes(counts: Floats, expected: Floats) -> Floats | None:
     # Pearson's statistic, with rare columns damped so that it is near normal.
     rest, mean = counts[~changed], common * expected[~changed]
     misfit = (((rest - mean) ** 2 - rest) / (mean + 1)).sum() / np.sqrt(2 * ((mean / (mean + 1)) ** 2).sum())
-    return np.where(changed, counts / expected, common) if changed.any() and misfit < 3 else None
+    return np.where(changed, counts / expected, common) if chance.min() < _PLAIN / len(counts) and misfit < 3 else None
 
 
 def _many_changes(counts: Floats, expected: Floats, share: Floats) -> Floats:

@@ -116,7 +116,12 @@ class Match:
         sampling = (1 - p) * own + p * (within.sum() + (1 - p) * gap**2) / events + (1 - p) ** 2 * theirs
         if self._taught_by:
             sampling += p**2 * (within.sum() + gap**2) / self._taught_by
-        individual = self._noise.individuality * p**2 * (fault @ within + ((1 - p) * gap) ** 2 * (fault @ fault))
+        # Individuality acts on the whole mixture. The peers have measured the baseline's part in that directly.
+        coarse = p[::100, None]
+        mixture = (1 - coarse) * np.r_[self.baseline, 0] + coarse * fault
+        pull = np.linalg.norm(mixture * (scores - (mixture * scores).sum(axis=1, keepdims=True)), axis=1)
+        pull = np.interp(p, coarse[:, 0], pull)
+        individual = self._noise.individuality * (pull**2 - ((1 - p) * pull[0]) ** 2).clip(min=0)
         variance = self._noise.dispersion * sampling + individual + self._spread * ((1 - p) * self._unit) ** 2
         if self._taught_by:
             # Weights that rest on one burst each overstate the gap, by up to their own total.

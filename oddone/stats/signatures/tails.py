@@ -42,7 +42,8 @@ class Chance:
         pulled = np.abs(np.interp(axis, self._pulled_means, self._pulls))
         # That route ends at the score of the column that it moves most, so it may not claim more than a plain one.
         plain = np.maximum(np.abs(mean) / self._unit, np.abs(np.interp(axis, self._tilted_means, self._tilts)))
-        return np.asarray(np.copysign(np.minimum(pulled, plain), mean))
+        # A share near 0 is endlessly far down in log odds, but says little about how high others may go.
+        return np.where(mean > 0, np.minimum(pulled, plain), -np.minimum(pulled, -2 * mean / self._unit))
 
     def deviance(self, mean: Floats, events: Floats, peer_events: Floats) -> Floats:
         """Twice the log likelihood ratio of a sensor with this mean, against peers with mean 0."""

@@ -1,63 +1,145 @@
-"""Which sensors differ from their peers."""
+"""Which sensors differ from their peers, by more than chance explains and by more than healthy peers differ.
+
+The model is set out in docs/methods/peers.md.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, get_args
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from oddone.stats.defaults import DEFAULT_DELTA
-from oddone.stats.samples import Sample, Symbols
-from oddone.stats.verdict import Direction, Explanation, Verdict
+from oddone.stats.fleet.camps import find_camps
+from oddone.stats.fleet.comparison import Comparison
+from oddone.stats.fleet.schedule import keep_rows
+from oddone.stats.fleet.symbol_views import compare_symbols
+from oddone.stats.fleet.value_views import compare_values
+from oddone.stats.samples import Floats, Ints, Sample, Symbols
+from oddone.stats.verdict import Direction, Explanation, Split, Verdict
+
+__all__ = ["ENOUGH_EVENTS", "Direction", "Explanation", "Split", "Verdict", "compare_peers", "find_outliers"]
 
 ENOUGH_EVENTS = 30
+_FEWEST_SENSORS = 3
 
 
 def find_outliers(
     counts: Any, alpha: float = 0.05, *, delta: float = DEFAULT_DELTA, names: Sequence[str] | None = None
 ) -> Verdict:
-    """Compare the rows of a sensors-by-symbols matrix of counts, dense or sparse."""
-    cells = sparse.coo_array(counts)
-    row, column = (index.astype(np.int64) for index in cells.coords)
-    names = [str(n) for n in range(cells.shape[1])] if names is None else names
-    sample = Symbols(cells.shape[0], 1, row, np.zeros_like(row), cells.data.astype(np.int64), column, names)
-    return compare_peers(sample, alpha=alpha, delta=delta)
+    """Find the odd rows of a sensors-by-symbols matrix of counts, dense or sparse.
+
+    Args:
+        alpha: The chance that anything is flagged in a healthy fleet.
+        delta: The smallest Hellinger distance from its peers at which a sensor is flagged.
+        names: What reasons call the columns.
+
+    >>> counts = np.random.default_rng(0).multinomial(500, [0.9, 0.09, 0.01], size=40)
+    >>> counts[7] = 380, 40, 80
+    >>> verdict = find_outliers(counts, names=["ok", "retry", "E42"])
+    >>> verdict.outliers.tolist(), verdict.explain(7).reasons[0]
+    ([7], 'E42 is 16% of its events, against 1% for peers')
+    """
+    return compare_peers(_symbols(counts, names), alpha=alpha, delta=delta)
 
 
 def compare_peers(
     sample: Sample, *, alpha: float = 0.05, delta: float = DEFAULT_DELTA, direction: Direction = "both"
 ) -> Verdict:
-    """Compare each sensor of one group with the others."""
+    """Compare each sensor of one group with what the others did while it reported.
+
+    `direction` limits findings on numbers to sensors that read high, or low. Symbols have no direction.
+    """
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must be between 0 and 1, not {alpha}")
+    if not 0 <= delta <= 1:
+        raise ValueError(f"delta must be from 0 to 1, not {delta}")
+    if direction not in get_args(Direction):
+        raise ValueError(f"direction must be 'both', 'high' or 'low', not {direction!r}")
+
     events = sample.events()
-    if isinstance(sample, Symbols):
-        column, names = sample.column, sample.names
-    else:
-        edges = np.unique(np.quantile(sample.low, np.linspace(0.1, 0.9, 9))) if len(sample.low) else np.zeros(1)
-        column = np.searchsorted(edges, sample.low)
-        names = [f"up to {edge:g}" for edge in edges] + [f"above {edges[-1]:g}"]
-    table = sparse.csr_array((sample.count.astype(float), (sample.row, column)), (sample.sensors, len(names))).tocoo()
-    row, column = table.coords
-    share = table.data / events[row]
-    pool = np.bincount(column, share, len(names)) / max(1, np.count_nonzero(events))
-    squared = (1 - np.bincount(row, np.sqrt(share * pool[column]), sample.sensors)).clip(0) * (events > 0)
-    root = np.cbrt(squared * events)
-    z = np.zeros(sample.sensors)
-    if np.count_nonzero(events) > 2:
-        middle, upper = np.quantile(root[events > 0], [0.5, 0.84])
-        z = (root - middle) / (1.3 * max(upper - middle, 0.25))
-    tail = special.log_ndtr(-z)
-    distance = np.sqrt(squared)
-    log_p = np.where(distance >= delta, np.minimum(tail + np.log(max(1, sample.sensors)), 0), 0)
+    active = np.flatnonzero(events)
+    log_p, score, distance = np.zeros((3, sample.sensors))
+    groups, split = [], None
+    if len(active) >= _FEWEST_SENSORS:
+        fleet = _compare(sample, active, direction)
+        log_p[active], score[active], distance[active] = fleet.log_p, fleet.score, fleet.distance
+        groups = [_Group(active, fleet)]
+        log_split, camps = find_camps(fleet.traits, fleet.vote, max(delta, 4 * fleet.noise), np.log(alpha))
+        if len(camps) > 1:
+            reasons = [f"{len(camp):,} sensors: {why}" for camp, why in zip(camps, fleet.contrast(camps), strict=True)]
+            split = Split(log_split, [active[camp] for camp in camps], reasons)
+            groups = [_Group(rows, _compare(sample, rows, direction)) for rows in split.camps]
+            for rows, camp in ((group.rows, group.comparison) for group in groups):
+                # What a camp shares is the split's finding. An outlier is odd in its camp as well as in the fleet.
+                log_p[rows], score[rows] = np.maximum(log_p[rows], camp.log_p), np.minimum(score[rows], camp.score)
+                distance[rows] = camp.distance
 
-    def explain(sensor: int) -> Explanation:
-        own = np.bincount(column[row == sensor], share[row == sensor], len(names))
-        top = int(np.abs(np.sqrt(own) - np.sqrt(pool)).argmax())
-        reason = f"{names[top]} is {own[top]:.1%} of its events, against {pool[top]:.1%} for peers"
-        return Explanation([reason], None if isinstance(sample, Symbols) else ("high" if high[sensor] else "low"))
-
-    high = np.bincount(row, share * column, sample.sensors) > pool @ np.arange(len(pool))
-    if direction != "both" and not isinstance(sample, Symbols):
-        log_p[high != (direction == "high")] = 0
+    log_p = np.minimum(log_p + np.log(max(len(active), 1)), 0) * (distance >= delta) + 0.0
     flagged = np.flatnonzero(log_p <= np.log(alpha))
-    needed = (ENOUGH_EVENTS - events).clip(0).astype(np.int64)
-    return Verdict(flagged[np.argsort(tail[flagged])], -tail / np.log(10), log_p, needed, distance, None, explain)
+    outliers = flagged[np.argsort(-score[flagged], kind="stable")]
+    return Verdict(
+        outliers, score / np.log(10) + 0.0, log_p, _needed(events), distance, split, partial(_explain, groups)
+    )
+
+
+@dataclass(frozen=True)
+class _Group:
+    rows: Ints
+    comparison: Comparison
+
+
+def _compare(sample: Sample, rows: Ints, direction: Direction) -> Comparison:
+    if isinstance(sample, Symbols):
+        return compare_symbols(keep_rows(sample, rows))
+    return compare_values(keep_rows(sample, rows), direction)
+
+
+def _explain(groups: list[_Group], row: int) -> Explanation:
+    for group in groups:
+        at = int(np.searchsorted(group.rows, row))
+        if at < len(group.rows) and group.rows[at] == row:
+            return group.comparison.explain(at)
+    return Explanation([])
+
+
+def _needed(events: Floats) -> Ints:
+    """A sensor is typical only among peers, so none has enough events until three have."""
+    third = np.partition(events, -_FEWEST_SENSORS)[-_FEWEST_SENSORS] if len(events) >= _FEWEST_SENSORS else 0
+    return np.asarray(np.maximum(ENOUGH_EVENTS - np.minimum(events, third), 0).astype(np.int64))
+
+
+def _symbols(counts: Any, names: Sequence[str] | None) -> Symbols:
+    matrix: Any = counts if sparse.issparse(counts) else np.asarray(counts)
+    if matrix.ndim != 2:
+        raise ValueError(f"counts must be a matrix of sensors by symbols, not an array of shape {matrix.shape}")
+    if matrix.dtype.kind not in "biuf":
+        raise ValueError(f"counts must be numbers, not {matrix.dtype}")
+    if names is not None and len(names) != matrix.shape[1]:
+        raise ValueError(f"there are {len(names)} names for {matrix.shape[1]} columns")
+    if sparse.issparse(counts):
+        cells = matrix.tocoo()
+        (row, column), count = cells.coords, cells.data
+        if not count.all():
+            row, column, count = (array[count != 0] for array in (row, column, count))
+    else:
+        row, column = np.nonzero(matrix)
+        count = matrix[row, column]
+    wrong = ~((count > 0) & (count < 2.0**63))
+    if count.dtype.kind == "f":
+        wrong |= count != np.floor(count)
+    if wrong.any():
+        at = wrong.argmax()
+        raise ValueError(
+            f"counts must be whole numbers from 0 up, but row {row[at]}, column {column[at]} is {count[at]}"
+        )
+
+    used: Sequence[int] = range(matrix.shape[1])
+    if len(used) > len(count):  # the cost must not follow the width of a mostly empty matrix
+        columns, column = np.unique(column, return_inverse=True)
+        used = columns.tolist()
+    labels = [f"symbol {number}" if names is None else str(names[number]) for number in used]
+    row, column, count = (array.astype(np.int64, copy=False) for array in (row, column, count))
+    return Symbols(matrix.shape[0], 1, row, np.broadcast_to(np.int64(0), row.shape), count, column, labels)

@@ -35,8 +35,8 @@ class Verdict:
         scores: -log10 of the chance that a healthy sensor looks this odd. Always finite.
         log_p: Natural log of that chance, adjusted for the number of sensors: `log_p <= log(a)` flags anything in a
             healthy fleet with chance at most `a`. It is 0 for a row that cannot be flagged.
-        needed: About how many more events a row needs before it can be called typical; 0 is enough. With fewer than
-            three sensors nobody can be singled out, so it only says whether the sensor's own sample is large enough.
+        needed: About how many more events a row needs before it can be called typical; 0 is enough. It is never less
+            than the third busiest sensor needs, so one or two sensors, which cannot be told apart, never have enough.
         distance: Hellinger distance from the peers, from 0 to 1.
         split: The camps, if the fleet falls into some.
         explain: The reasons for one row, worked out when called.

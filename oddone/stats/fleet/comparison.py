@@ -1,0 +1,31 @@
+"""What the views of one kind of sample hand to the detector."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from oddone.stats.samples import Floats, Ints
+from oddone.stats.verdict import Explanation
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each sensor against its peers.
+
+    Attributes:
+        log_p: log of the chance that one healthy sensor looks this odd, in any view.
+        score: `-log_p`, plus what tells apart sensors so far out that chance gives them the same `log_p`.
+        distance: Hellinger distance from the peers.
+        traits: Measures, by sensors, along which camps may lie, in units of Hellinger distance.
+        noise: The standard deviation that chance gives a typical sensor's traits.
+        vote: Each sensor's say in what is typical.
+        contrast: A sentence for each of some camps.
+    """
+
+    log_p: Floats
+    score: Floats
+    distance: Floats
+    traits: Floats
+    noise: float
+    vote: Floats
+    explain: Callable[[int], Explanation]
+    contrast: Callable[[list[Ints]], list[str]]

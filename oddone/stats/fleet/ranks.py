@@ -1,0 +1,180 @@
+"""Where each sensor's quantiles fall among the values that the fleet sent at the same times."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from oddone.stats.fleet.null import most_suspects
+from oddone.stats.fleet.tails import binomial_score
+from oddone.stats.samples import Floats, Ints, Values
+
+LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
+MEDIAN = 4
+_EDGES = special.ndtr(np.linspace(-3.5, 3.5, 57))  # pooled ranks at which the periods' distributions are compared
+_FENCE = np.minimum(LEVELS, 1 - LEVELS) / 30
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The fleet's distinct values in rising order. `below[k]` is the share of its events under `value[k]`."""
+
+    value: Floats
+    below: Floats
+
+    def quantile(self, level: Floats) -> Floats:
+        return self.value[np.searchsorted(self.below[1:-1], level, side="right")]
+
+
+@dataclass(frozen=True)
+class Course:
+    """How the pool moves: `share[t, b]` of period t's events have pooled ranks from `edges[b]` to the next."""
+
+    edges: Floats
+    share: Floats
+
+    def mean_rank(self) -> Floats:
+        """The mean pooled rank of each period's events."""
+        return self.share @ (self.edges[:-1] + self.edges[1:]) / 2
+
+    def on_schedule(self, rank: Floats, schedule: Floats) -> Floats:
+        """Turn pooled ranks (last axis: sensors) into ranks among the periods, mixed as each sensor's events were."""
+        if len(self.share) == 1:
+            return rank
+        mixed, sensor = schedule @ self.share, np.arange(len(schedule))
+        at = np.searchsorted(self.edges[1:-1], rank, side="right")
+        left_over = (self.edges[at + 1] - rank) / np.diff(self.edges)[at]
+        return np.asarray(np.cumsum(mixed, axis=1)[sensor, at] - left_over * mixed[sensor, at])
+
+    def pooled(self, rank: Floats, schedule: Floats) -> Floats:
+        """The inverse of `on_schedule`, for one sensor."""
+        return np.asarray(np.interp(rank, np.concatenate([[0], np.cumsum(schedule @ self.share)]), self.edges))
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Arrays of `LEVELS` by sensors.
+
+    Attributes:
+        quantile: The sensor's own quantiles.
+        level: The share of its own events under each: `LEVELS`, to the nearest event.
+        rank: The share of its peers' events under each, in the periods in which it reported.
+        held, usual: The share of its own events, and of its peers', that equal each quantile exactly.
+        beyond: How far each lies outside the range of the sensors that are not suspect, in standard deviations.
+        blur: The variance, in normal scores, that the width of the sketch's cells adds.
+        events: Per sensor: its events, less an allowance for the pool's own sampling noise.
+        schedule: Sensors by periods: the share of its events in each.
+        typical: Per level: the median sensor's rank.
+    """
+
+    pool: Pool
+    course: Course
+    quantile: Floats
+    level: Floats
+    rank: Floats
+    held: Floats
+    usual: Floats
+    beyond: Floats
+    blur: Floats
+    events: Floats
+    schedule: Floats
+    typical: Floats
+
+    def peers(self, row: int) -> Floats:
+        """The quantiles of a typical sensor with this one's schedule."""
+        return self.pool.quantile(self.course.pooled(self.typical, self.schedule[row]))
+
+    def chance(self) -> Floats:
+        """The z of each quantile if sensors were identical. It holds for any distribution."""
+        return -binomial_score(self.level, self.rank, self.events)
+
+    def position(self) -> Floats:
+        """Each quantile as a normal score of its rank, continued in a straight line beyond the peers' range."""
+        return np.asarray(special.ndtri(self.rank) + self.beyond)
+
+
+def rank_values(sample: Values, volume: Floats, vote: Floats) -> Ranks:
+    """Rank an aligned sample, in which every sensor has events, in the pool that `vote` weights."""
+    events = volume.sum(axis=1)
+    value, code = np.unique(sample.low / 2 + sample.high / 2, return_inverse=True)
+    said = sample.count * vote[sample.row]
+    pool = _pool(value, code, said)
+
+    key = sample.row * len(value) + code
+    order = np.argsort(key)
+    key, passed = key[order], np.concatenate([[0], np.cumsum(sample.count[order], dtype=np.float64)])
+    first = np.searchsorted(key, np.arange(sample.sensors + 1) * len(value))
+    own = np.floor(np.outer(LEVELS, events)) + 0.5
+    at = np.clip(np.searchsorted(passed, passed[first[:-1]] + own) - 1, first[:-1], first[1:] - 1)
+    left, right = passed[np.searchsorted(key, key[at])], passed[np.searchsorted(key, key[at], side="right")]
+    # Tied events are spread evenly over the ranks that their value occupies, so ranks move smoothly with counts.
+    part = np.clip((passed[first[:-1]] + own - left) / np.maximum(right - left, 1), 0, 1)
+    low, high = sample.low[order[at]], sample.high[order[at]]
+    ends = pool.below[np.stack([np.searchsorted(value, low), np.searchsorted(value, high, side="right")])]
+    course, schedule = _course(sample, pool, code, said), volume / events[:, None]
+    start, end = course.on_schedule(ends, schedule)
+    pooled = float(vote @ events)
+    finest = max(0.5 / (pooled + 1), 1e-15)
+    rank = np.clip(start + part * (end - start), finest, 1 - finest)
+    quantile, held, exact = low + part * (high - low), (right - left) / events, low == high
+
+    suspect = _suspects(quantile, vote)
+    core = _pool(value, code, said * ~suspect[sample.row]) if suspect.any() else pool
+    width = np.minimum(held / density(LEVELS)[:, None], 1) * ~exact
+    return Ranks(
+        pool=pool,
+        course=course,
+        quantile=quantile,
+        level=own / events,
+        rank=rank,
+        held=held * exact,
+        usual=(end - start) * exact,
+        beyond=_beyond(quantile, core),
+        blur=(width**2 @ vote / vote.sum() / 12)[:, None],
+        events=1 / (1 / events + vote**2 @ events / pooled**2 * (1 - vote)),
+        schedule=schedule,
+        typical=np.sort(rank[:, vote > 0], axis=1)[:, np.count_nonzero(vote) // 2],
+    )
+
+
+def density(level: Floats) -> Floats:
+    """The normal density at a quantile."""
+    return np.asarray(np.exp(-(special.ndtri(level) ** 2) / 2) / np.sqrt(2 * np.pi))
+
+
+def _pool(value: Floats, code: Ints, weight: Floats) -> Pool:
+    passed = np.concatenate([[0], np.cumsum(np.bincount(code, weight, len(value)))])
+    return Pool(value, passed / passed[-1])
+
+
+def _course(sample: Values, pool: Pool, code: Ints, said: Floats) -> Course:
+    if sample.periods == 1:
+        return Course(np.array([0.0, 1.0]), np.ones((1, 1)))
+    cut = np.searchsorted(pool.below, _EDGES)  # a frequent value gets a bin to itself
+    edges = np.unique(pool.below[np.concatenate([[0], cut - 1, cut, [-1]])])
+    bins, bin_of = len(edges) - 1, np.searchsorted(edges[1:-1], pool.below[:-1], side="right")
+    seen = np.bincount(sample.period * bins + bin_of[code], said, sample.periods * bins).reshape(-1, bins)
+    seen = seen + np.diff(edges)  # one event from the whole pool, so that no period rules anything out
+    return Course(edges, seen / seen.sum(axis=1, keepdims=True))
+
+
+def _suspects(quantile: Floats, vote: Floats) -> NDArray[np.bool_]:
+    """The sensors, a quarter of the fleet at most, with some quantile far from the other sensors'."""
+    voters = quantile[:, vote > 0]
+    count, kept = voters.shape[1], ~most_suspects(voters.shape[1])
+    gap = np.abs(quantile - np.sort(voters, axis=1)[:, count // 2, None])
+    usual = np.sort(gap[:, vote > 0], axis=1)[:, kept, None]
+    worst = (gap / (usual + 1e-9 * gap + 1e-300)).max(axis=0)
+    return np.asarray(worst > max(3.5, np.sort(worst[vote > 0])[kept]))
+
+
+def _beyond(quantile: Floats, core: Pool) -> Floats:
+    """Distance past the value that the core passes thirty times less often than a sensor passes its own quantile."""
+    low, inner_low, inner_high, high = core.quantile(np.stack([_FENCE, 10 * _FENCE, 1 - 10 * _FENCE, 1 - _FENCE]))
+    step = special.ndtri(10 * _FENCE) - special.ndtri(_FENCE)
+    deviation = float(np.ptp(core.quantile(np.array([0.05, 0.95])))) / 3.29
+    past = np.stack([low[:, None] - quantile, quantile - high[:, None]]).clip(0)
+    unit = np.maximum(np.stack([inner_low - low, high - inner_high]) / step, deviation)[:, :, None]
+    below, above = past / (unit + 1e-6 * past + 1e-300)
+    return np.asarray(above - below)

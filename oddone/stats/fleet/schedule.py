@@ -1,0 +1,97 @@
+"""When each sensor reported, so that it can be compared with what its peers did at those times."""
+
+from dataclasses import fields, replace
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from oddone.stats.samples import Cells, Floats, Ints, Symbols, Values
+
+AnySample = TypeVar("AnySample", Symbols, Values)
+
+_PERIOD_EVENTS, _FROM_ONE_SENSOR = 40, 10  # a period stands alone once it has 40 events, counting 10 a sensor at most
+_KINDS = 12
+
+
+def volumes(sample: Cells) -> Floats:
+    """Events by sensor and period."""
+    flat = np.bincount(sample.row * sample.periods + sample.period, sample.count, sample.sensors * sample.periods)
+    return flat.reshape(sample.sensors, sample.periods).astype(np.float64, copy=False)
+
+
+def keep_cells(sample: AnySample, keep: NDArray[np.bool_]) -> AnySample:
+    """The sample with only some of its cells."""
+    arrays = [field.name for field in fields(sample) if field.name not in ("sensors", "periods", "names")]
+    return replace(sample, **{name: getattr(sample, name)[keep] for name in arrays})
+
+
+def keep_rows(sample: AnySample, rows: Ints) -> AnySample:
+    """The sample of some sensors, given in rising order, and numbered from 0 in that order."""
+    if len(rows) == sample.sensors:
+        return sample
+    number = np.full(sample.sensors, -1)
+    number[rows] = np.arange(len(rows))
+    row = number[sample.row]
+    return keep_cells(replace(sample, sensors=len(rows), row=row), row >= 0)
+
+
+def align(sample: AnySample) -> tuple[AnySample, Floats]:
+    """The sample in periods that sensors can be compared in, and its `volumes`. A cell may then appear twice.
+
+    Thin periods are joined to their neighbours. If the fleet changes over time, the periods that a sensor covers only
+    in part are set aside, provided that a third of its events remain.
+    """
+    volume = volumes(sample)
+    if sample.periods == 1:
+        return sample, volume
+    starts = _thick_periods(np.minimum(volume, _FROM_ONE_SENSOR).sum(axis=0).tolist())
+    if len(starts) < sample.periods:
+        joined = np.searchsorted(starts, np.arange(sample.periods), side="right") - 1
+        sample = replace(sample, periods=len(starts), period=joined[sample.period])
+        volume = np.add.reduceat(volume, starts, axis=1)
+    edge = _edges(volume)
+    if edge.any():
+        whole = keep_cells(sample, ~edge[sample.row, sample.period])
+        if _changes(whole):
+            return whole, volume * ~edge
+    return sample, volume
+
+
+def _thick_periods(sizes: list[float]) -> list[int]:
+    starts, size = [0], 0.0
+    for period, more in enumerate(sizes, 1):
+        size += more
+        if size >= _PERIOD_EVENTS:
+            starts.append(period)
+            size = 0.0
+    return starts[:-1] or [0]
+
+
+def _edges(volume: Floats) -> NDArray[np.bool_]:
+    """Periods next to a gap that is not chance, and short first or last periods."""
+    events, active = volume.sum(axis=1), volume > 0
+    rhythm = (1 / np.maximum(events, 1)) @ volume
+    expected = np.outer(events / np.maximum(active @ rhythm, 1e-300), rhythm)
+    gap = ~active & (expected > 4)
+    ends = expected[:, [0, -1]]
+    edge = np.zeros_like(active)
+    edge[:, [0, -1]] = volume[:, [0, -1]] < np.minimum(0.8 * ends, ends - 3 * np.sqrt(ends))
+    edge[:, 1:] |= gap[:, :-1]
+    edge[:, :-1] |= gap[:, 1:]
+    return np.asarray(edge & active & (3 * (volume * edge).sum(axis=1) <= 2 * events)[:, None])
+
+
+def _changes(sample: AnySample) -> bool:
+    """Whether the fleet's mix differs between periods: a G-test on its commonest symbols, or on ranges of values."""
+    if isinstance(sample, Symbols):
+        total = np.bincount(sample.column, sample.count)
+        kind = np.minimum(np.searchsorted(np.sort(-total), -total), _KINDS - 1)[sample.column]
+    else:
+        kind = np.searchsorted(np.sort(sample.low)[np.arange(1, _KINDS) * len(sample.low) // _KINDS], sample.low)
+    table = np.bincount(sample.period * _KINDS + kind, sample.count, sample.periods * _KINDS).reshape(-1, _KINDS)
+    by_period, by_kind = table.sum(axis=1), table.sum(axis=0)
+    deviance = 2 * special.rel_entr(table, np.outer(by_period, by_kind) / table.sum()).sum()
+    df = (np.count_nonzero(by_period) - 1) * (np.count_nonzero(by_kind) - 1)
+    return bool(df and special.chdtrc(df, deviance) < 1e-3)

@@ -1,0 +1,200 @@
+"""The views of a sensor's symbols. Each finds a kind of fault that is lost in the noise of the others."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from oddone.stats.fleet.baseline import Baseline, fit_baseline, head_residuals
+from oddone.stats.fleet.comparison import Comparison
+from oddone.stats.fleet.counts import Counts, against_pool, log_count_tails
+from oddone.stats.fleet.null import fit_null
+from oddone.stats.fleet.symbol_reasons import View, contrast_camps, explain_symbols
+from oddone.stats.fleet.tails import combine, gamma_score, poisson_score
+from oddone.stats.samples import Floats, Symbols
+
+_WEIGHTS = np.array([0.3, 0.2, 0.12, 0.13, 0.13, 0.12])  # each `View`'s part of the false alarm rate
+_DISTANCES = np.array([[1.0], [1.0], [0.0], [0.0], [0.0]])
+_MIX_EVENTS = 8.0  # in the whole mix, symbols expected fewer times than this count as in a plain squared distance
+_POWER = 0.2  # makes a sum of correlated squares about normal
+_FEW = 0.05  # a rare symbol is one that about this share of the sensors send, or fewer
+HH = 0.0
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """A symbol's count has the variance `events * linear + events**2 * square`, which is `typical` at the usual volume.
+
+    `weight` is its weight in the whole mix. `rest` is, for each sensor, the pool's events less its own.
+    """
+
+    linear: Floats
+    square: Floats
+    typical: Floats
+    weight: Floats
+    pooled: float
+    rest: Floats
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Per sensor, all that the views need from the non-zero cells."""
+
+    log_p: Floats  # of its oddest symbol, allowing for the number of symbols
+    lone: Floats  # the squared Hellinger distance that a clearly odd symbol makes alone
+    mix: Floats
+    rarity: Floats
+    overlap: Floats
+
+
+def compare_symbols(sample: Symbols) -> Comparison:
+    """Compare three or more sensors, all of which have events."""
+    base = fit_baseline(sample)
+    events, fit = base.table.events, base.dispersion
+    noise = _noise(base)
+    sums = _add_up(base, noise)
+    residual = head_residuals(base.table, base.exposure, base.weight, fit.burstiness)
+    value, variance, individual = np.concatenate(
+        [_common(base, noise, residual[:-1]), _mix(base, noise, sums.mix), _rarities(base, noise, sums.rarity)], axis=1
+    )
+    null = fit_null(value, variance, events, base.vote, distances=_DISTANCES, known_df=fit.df, individual=individual)
+    variety = View.VARIETY - 1
+    null.z[variety] = np.abs(null.z[variety])
+    # If the count model fits badly, the fleet's upper quantile shows it: 30% should have p below exp(-1.2).
+    misfit = max(1.0, -np.sort(sums.log_p[base.vote > 0])[int(0.3 * np.count_nonzero(base.vote))] / 1.2)
+    tails = np.vstack([sums.log_p / misfit, null.log_tail()])
+    tails[View.VARIETY] += np.log(2)
+    log_p = np.minimum(combine(tails, _WEIGHTS), 0)
+
+    squared = 1 - sums.overlap / np.sqrt(events * base.exposure.by_sensor(base.share))
+    squared -= (np.diff(base.table.start) - 1) * (1 / events + 1 / noise.rest) / 8  # what chance alone adds
+    return Comparison(
+        log_p=log_p,
+        score=-log_p,
+        distance=np.sqrt(np.clip(np.maximum(squared, sums.lone), 0, 1)),
+        traits=residual / np.sqrt(2),
+        noise=float(np.sqrt(fit.burstiness / fit.volume / 8)),
+        vote=base.vote,
+        explain=partial(explain_symbols, base, tails.argmin(axis=0), _few(base)),
+        contrast=partial(contrast_camps, base),
+    )
+
+
+def _noise(base: Baseline) -> _Noise:
+    fit, binomial = base.dispersion, base.share * (1 - base.share)
+    linear, square = fit.scale * fit.burstiness * binomial, fit.scale * fit.individuality * binomial**2
+    typical = fit.volume * linear + fit.volume**2 * square
+    own = base.weight * base.table.events
+    pooled = float(own.sum())
+    weight = 1 / (typical + _MIX_EVENTS * fit.burstiness)
+    return _Noise(linear, square, typical, weight, pooled, np.maximum(pooled - own, 1e-9))
+
+
+def _few(base: Baseline) -> float:
+    return max(2.0, _FEW * float(base.weight.sum()))
+
+
+def _scores(base: Baseline, others: Floats, senders: Floats) -> list[Floats]:
+    """An event's score in the views of variety, novel symbols and rare symbols, given what the other sensors sent."""
+    few = _few(base)
+    return [-np.log(others + base.dispersion.burstiness), 1 / (1 + senders), few / (few + senders)]
+
+
+def _add_up(base: Baseline, noise: _Noise) -> _Sums:
+    table, fit, share, events = base.table, base.dispersion, base.share, base.table.events
+    totals = np.zeros((7, len(events)))
+    sums = _Sums(totals[0], totals[1], totals[2], totals[3:6], totals[6])
+    log_prior = -np.log(2 * table.rank * np.sum(1 / table.rank))  # common symbols get more of the false alarm rate
+    bursts = fit.scale * fit.burstiness * (1 - share)
+    to_whole = noise.pooled / noise.rest
+
+    def test(counts: Counts) -> None:
+        log_p = log_count_tails(base, counts) - log_prior[counts.column]
+        np.minimum.at(sums.log_p, counts.row, log_p)
+        alone = (np.sqrt(counts.count) - np.sqrt(counts.expected)) ** 2 / (2 * events[counts.row])
+        np.maximum.at(sums.lone, counts.row, alone * (log_p < -3))
+
+    for rows, cells in table.chunks():
+        row, column, count = table.row[cells], table.column[cells], table.count[cells]
+        counts = against_pool(base, row, column, count, base.exposure.cells(rows, row, column))
+        n, whole, first = events[row], to_whole[row], table.start[rows] - cells.start
+        gap, variance = (count - counts.expected) ** 2, n * (noise.linear[column] + n * noise.square[column])
+        test(counts.take(np.flatnonzero((gap > 4 * variance) & (np.maximum(count, counts.expected) > 1))))
+
+        # One far cell is for the test above, so it is capped here. `_mix` adds every cell back as if it were zero.
+        gap = np.minimum(gap, 12 * variance * (1 + n * whole / noise.pooled) + 6 * fit.burstiness**2)
+        gap -= bursts[column] * count + (counts.exposure * share[column] * whole) ** 2
+        sums.mix[rows] = np.add.reduceat(gap * noise.weight[column], first)
+        senders = np.maximum(base.senders[column] - base.weight[row], 0)
+        for total, score in zip(sums.rarity, _scores(base, counts.others * whole, senders), strict=True):
+            total[rows] = np.add.reduceat(score * count, first)
+        sums.overlap[rows] = np.add.reduceat(np.sqrt(count * counts.expected), first)
+
+    room = base.exposure.head(len(table.head))
+    column, row = np.nonzero((table.head == 0) & (room * share[: len(room), None] > 3))
+    if len(row):
+        test(against_pool(base, row, column, np.zeros(len(row)), room[column, row]))
+    return sums
+
+
+def _common(base: Baseline, noise: _Noise, residual: Floats) -> Floats:
+    """The mean squared residual of the commonest symbols. Like all views: its value, variance and individual share."""
+    fit, events, head = base.dispersion, base.table.events, slice(len(residual))
+    share = base.share[head]
+    binomial = share * (1 - share)
+    dispersion = np.maximum(
+        fit.scale[head, None] * (fit.burstiness + fit.individuality * np.outer(binomial, events)), 1
+    )
+    dispersion *= 1 + events / noise.rest
+    dispersion += np.maximum(events / fit.volume - 1, 0) * (fit.burstiness - 1 + np.sqrt(2 / fit.df))
+    weight = np.sqrt(binomial) / (np.sqrt(binomial).sum() + 1e-300)
+    z = residual * np.sqrt(4 * events / dispersion)
+    # Symbols move together, so the variance of the sum needs their correlations, less what chance adds to those.
+    unit = z * np.sqrt(base.weight)
+    unit /= np.sqrt(np.vecdot(unit, unit) + 1e-300)[:, None]
+    alone = float(weight @ weight) or 1.0
+    together = max(float(weight @ (unit @ unit.T) ** 2 @ weight) - (1 - alone) / (fit.df + 1), alone)
+    value = ((weight @ z**2) ** _POWER - 1) / _POWER + together * (1 - _POWER)
+    return np.stack([value, np.full_like(value, 2 * together), np.full_like(value, HH)])[:, None]
+
+
+def _mix(base: Baseline, noise: _Noise, total: Floats) -> Floats:
+    """An unbiased weighted squared distance from the pool over all symbols, which needs few events a symbol."""
+    fit, events, weight = base.dispersion, base.table.events, noise.weight
+    total = total + base.exposure.squares_by_sensor(weight * base.share**2) * (noise.pooled / noise.rest) ** 2
+    linear, square = float(weight @ noise.linear), float(weight @ noise.square)
+    say = base.weight**2 * events
+    of_pool = (linear * (say.sum() - say) + square * (say @ events - say * events)) / noise.rest**2
+    expected = linear / events + square + of_pool + 1e-300
+
+    # The cumulants of a sum of squares at the typical volume, scaled to each sensor's, with terms for single bursts.
+    term, phi = weight * noise.typical, fit.burstiness
+    size = events**2 * expected / (term.sum() + 1e-300)
+    jump = 2 * phi**2 * float(term @ weight) / (term.sum() + 1e-300)
+    variance = 2 * size**2 * (term @ term) + size * (term @ weight) * (3 * phi - 1) * (phi - 1)
+    variance += (2 * phi**2 * weight.max()) ** 2
+    skew = 8 * size**3 * (term**2 @ term) / variance**1.5 + 2 * jump / np.sqrt(variance)
+    deviation = np.sqrt(variance) / events**2
+    value = gamma_score((total / events**2 - square - of_pool) / deviation, skew) * deviation
+    return np.stack([value, deviation**2, square / expected])[:, None]
+
+
+def _rarities(base: Baseline, noise: _Noise, totals: Floats) -> Floats:
+    """The mean of each of the three `_scores` over a sensor's events."""
+    fit, share, events = base.dispersion, base.share, base.table.events
+    phi = fit.burstiness
+    # An event is scored by the pool without its sensor. The last entry stands for one more burst, of a new symbol.
+    senders = np.append(np.maximum(base.senders - 1, 0), 0)
+    score = np.stack(_scores(base, np.append(base.mass, 0) * senders / (senders + 1), senders))
+    score -= (score[:, :-1] @ share)[:, None]
+    weight, scale = np.append(share, phi / noise.pooled), np.append(fit.scale, 1)
+    second = (score**2 @ (weight * scale) * phi)[:, None]
+    third = (score**3 @ (weight * scale**2) * phi * (2 * phi - 1))[:, None]
+    lasting = (score[:, :-1] ** 2 @ noise.square)[:, None]
+    variance = second * (1 / events + 1 / noise.pooled) + lasting + 1e-30
+
+    value = (totals - np.stack([base.exposure.by_sensor(share * each) for each in score[:, :-1]])) / events
+    value -= (value @ base.weight / base.weight.sum())[:, None]
+    deviation = np.sqrt(variance)
+    value = poisson_score(value / deviation, third / events**2 / deviation**3) * deviation
+    return np.stack([value, variance, lasting / variance])

@@ -94,11 +94,16 @@ async def contents(store: Store, receiver_id: str, delivery_id: str) -> list[Ale
 
 
 def enqueue(receiver: Receiver, delivery: Delivery, shown: list[Alert]) -> Iterator[Command]:
+    yield "HSET", receiver_key(receiver.id, "contents"), delivery.id, _encode(shown)
+    yield from queue_last(receiver, delivery)
+
+
+def queue_last(receiver: Receiver, delivery: Delivery) -> Iterator[Command]:
     receiver.sequence += 1
     receiver.due_at = 0
-    delivery.sequence = receiver.sequence
-    yield "HSET", receiver_key(receiver.id, "contents"), delivery.id, _encode(shown)
-    yield from put(receiver, delivery)
+    delivery.sequence, delivery.status = receiver.sequence, "pending"
+    delivery.first_attempt_at, delivery.retry_at = None, 0
+    return put(receiver, delivery)
 
 
 def put(receiver: Receiver, delivery: Delivery) -> Iterator[Command]:
@@ -114,11 +119,18 @@ def erase(receiver: Receiver, delivery_id: str) -> Iterator[Command]:
 
 
 async def make_room(store: Store, receiver: Receiver, status: Status) -> list[Command]:
-    """Erase the oldest deliveries of a final status, so that one more can be kept."""
-    oldest = await store.call("ZRANGE", receiver_key(receiver.id, status), 0, -KEPT[status])
+    """Erase the oldest deliveries of a final status, so that one more can be kept.
+
+    A resolution is kept for as long as its failed opening is, since it must follow if that is sent again.
+    """
+    oldest = [name.decode() for name in await store.call("ZRANGE", receiver_key(receiver.id, status), 0, -KEPT[status])]
     if status == "failed":
         receiver.dropped += len(oldest)
-    return [command for delivery_id in oldest for command in erase(receiver, delivery_id.decode())]
+    elif oldest and (failed := await load(store, receiver.id, "failed")):
+        unsent = {alert_id for delivery in failed for alert_id in delivery.alert_ids}
+        delivered = await load(store, receiver.id, status)
+        oldest = [delivery.id for delivery in delivered[: len(oldest)] if unsent.isdisjoint(delivery.alert_ids)]
+    return [command for delivery_id in oldest for command in erase(receiver, delivery_id)]
 
 
 async def told(store: Store, receiver_id: str) -> list[Alert]:

@@ -9,6 +9,7 @@ import contextlib
 import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from urllib.parse import quote, urlsplit
 
 from yarl import URL
 
@@ -18,6 +19,7 @@ Networks = Sequence[IPv4Network | IPv6Network]
 REMEDY = "to let webhooks reach a private network, list it in ODDONE_WEBHOOK_ALLOW"
 
 _LOOKUP_SECONDS = 3.0
+_KEPT_AS_TYPED = "%/?:@!$&'()*+,;=[]"  # a signed URL must reach its receiver unchanged
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
 # What `is_global` lets through, in some or all versions of Python.
@@ -46,7 +48,7 @@ def permits(address: Address, allow: Networks) -> bool:
 async def vet(text: str, allow: Networks) -> URL:
     """Parse a receiver's URL. A name that cannot be looked up now passes, since it is checked at each connection."""
     try:
-        url = URL(text.strip())
+        url, typed = URL(text.strip()), urlsplit(text.strip())
         host = (url.raw_host or "").rstrip(".")
         host.encode("idna")
     except (ValueError, IndexError):
@@ -63,7 +65,8 @@ async def vet(text: str, allow: Networks) -> URL:
         raise UnusableUrl(f"leads to {refused[0]}, which is not a public address; {REMEDY}")
     if isinstance(literal, IPv4Address) and url.raw_host != str(literal):
         raise UnusableUrl(f"has an ambiguous address; if it means {literal}, write it so")
-    return url.with_fragment(None)
+    path, query = (quote(part, safe=_KEPT_AS_TYPED) for part in (typed.path, typed.query))
+    return URL.build(scheme=url.scheme, authority=url.raw_authority, path=path, query_string=query, encoded=True)
 
 
 def _is_listed(address: Address, allow: Networks) -> bool:

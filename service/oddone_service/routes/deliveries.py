@@ -108,10 +108,9 @@ async def _resend(store: Store, webhook: str, chosen: Callable[[Delivery], bool]
         alert_ids: set[str] = set()
         for delivery in await deliveries.load(store, webhook, *deliveries.STATUSES):
             if chosen(delivery) or not alert_ids.isdisjoint(delivery.alert_ids):
-                delivery.status, delivery.first_attempt_at, delivery.retry_at = "pending", None, 0
                 again.append(delivery)
                 alert_ids.update(delivery.alert_ids)
         receiver.resume()
-        commands = [command for delivery in again for command in deliveries.put(receiver, delivery)]
+        commands = [command for delivery in again for command in deliveries.queue_last(receiver, delivery)]
         if not again or await receivers.save(store, receiver, commands):
             return Resent(queued=len(again))

@@ -30,6 +30,7 @@ class Courier:
         self, store: Store, allow: Networks = (), public_url: str | None = None, clock: Clock = time.time
     ) -> None:
         self._store, self._allow, self._links, self._clock = store, allow, Links(public_url), clock
+        self._token = secrets.token_hex(12)
         self._serving: dict[str, asyncio.Task[None]] = {}
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -74,24 +75,24 @@ class Courier:
 
     async def _serve(self, work: Round, stop: asyncio.Event) -> None:
         """Raises `TimeoutError`, and cuts short any request, as soon as the lease may have passed to another."""
-        token, began = secrets.token_hex(12), asyncio.get_running_loop().time()
-        if not await receivers.hold(self._store, work.receiver_id, token, LEASE_SECONDS):
+        began = asyncio.get_running_loop().time()
+        if not await receivers.hold(self._store, work.receiver_id, self._token, LEASE_SECONDS):
             return
         try:
             async with asyncio.timeout_at(began + LEASE_SECONDS) as lease:
-                renewing = asyncio.create_task(self._renew(work.receiver_id, token, lease))
+                renewing = asyncio.create_task(self._renew(work.receiver_id, lease))
                 try:
                     await work.run(stop)
                 finally:
                     renewing.cancel()
         finally:
-            await receivers.hold(self._store, work.receiver_id, token, 0)
+            await receivers.hold(self._store, work.receiver_id, self._token, 0)
 
-    async def _renew(self, receiver_id: str, token: str, lease: asyncio.Timeout) -> None:
+    async def _renew(self, receiver_id: str, lease: asyncio.Timeout) -> None:
         while True:
             await asyncio.sleep(LEASE_SECONDS / 5)
             asked = asyncio.get_running_loop().time()
             with contextlib.suppress(StoreUnavailable):
-                held = await receivers.hold(self._store, receiver_id, token, LEASE_SECONDS)
+                held = await receivers.hold(self._store, receiver_id, self._token, LEASE_SECONDS)
                 if not lease.expired():
                     lease.reschedule(asked + LEASE_SECONDS if held else asked)

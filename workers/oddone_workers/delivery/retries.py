@@ -17,6 +17,7 @@ LONGEST_RETRY_AFTER = 3600.0
 
 _GONE = 410
 _BAD_MESSAGE = (400, 413, 422)  # the receiver is up, and objects to this message
+_UNAVAILABLE = (None, 408, 429, 502, 503, 504)
 
 
 def ready(receiver: Receiver, pending: list[Delivery], now: float) -> list[Delivery]:
@@ -58,7 +59,7 @@ def settle_delivery(delivery: Delivery, outcome: Outcome, now: float) -> None:
         delivery.retry_at = now + _back_off(delivery.attempts, LONGEST_RETRY)
 
 
-def settle_receiver(receiver: Receiver, outcome: Outcome, now: float) -> None:
+def settle_receiver(receiver: Receiver, outcome: Outcome, now: float, *, retried: bool = False) -> None:
     receiver.last_error = outcome.error
     if outcome.error is None:
         receiver.delivered_at = now
@@ -66,7 +67,9 @@ def settle_receiver(receiver: Receiver, outcome: Outcome, now: float) -> None:
         return
     if outcome.status == _GONE:
         receiver.enabled = False
-    receiver.failures = 1 if outcome.status in _BAD_MESSAGE else receiver.failures + 1
+    # Refusing the same message once more is no further sign of being down.
+    down = outcome.status in _UNAVAILABLE or not retried
+    receiver.failures = 1 if outcome.status in _BAD_MESSAGE else max(1, receiver.failures + down)
     asked = min(outcome.retry_after, LONGEST_RETRY_AFTER)
     receiver.paused_until = now + max(asked, _back_off(receiver.failures, LONGEST_PAUSE))
 

@@ -58,19 +58,19 @@ class Round:
         outcome = await self._send(receiver, delivery, alerts)
         while True:
             receiver = await receivers.get(self.store, self.receiver_id)
-            if await receivers.save(self.store, receiver, await self._record(receiver, delivery.id, outcome)):
+            if await receivers.save(self.store, receiver, await self._record(receiver, delivery, outcome)):
                 break
         if receiver.format == "slack":
             await asyncio.sleep(SLACK_GAP)
         return outcome.error is None and receiver.sequence == newest
 
-    async def _record(self, receiver: Receiver, delivery_id: str, outcome: Outcome) -> list[Command]:
-        delivery, now = await deliveries.find(self.store, receiver.id, delivery_id), self.clock()
-        if delivery is None or delivery.status != "pending":
+    async def _record(self, receiver: Receiver, sent: Delivery, outcome: Outcome) -> list[Command]:
+        delivery, now = await deliveries.find(self.store, receiver.id, sent.id), self.clock()
+        if delivery is None or delivery != sent:  # erased, or queued afresh, while it was under way
             return []
         retries.settle_delivery(delivery, outcome, now)
         if outcome.error is None or not delivery.is_test:
-            retries.settle_receiver(receiver, outcome, now)
+            retries.settle_receiver(receiver, outcome, now, retried=sent.attempts > 0)
         if outcome.error is None and not delivery.is_test:
             receiver.delivered += 1
         finished = delivery.status in deliveries.KEPT

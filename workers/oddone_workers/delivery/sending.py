@@ -34,7 +34,9 @@ class Sender:
     def __init__(self, allow: guard.Networks, clock: Clock) -> None:
         self._allow, self._clock = allow, clock
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, force_close=True, socket_factory=self._open_socket),
+            connector=aiohttp.TCPConnector(
+                limit=0, force_close=True, resolver=aiohttp.ThreadedResolver(), socket_factory=self._open_socket
+            ),
             headers={"Content-Type": "application/json", "User-Agent": f"oddone/{version('oddone')}"},
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
@@ -47,6 +49,9 @@ class Sender:
     async def send(self, receiver: Receiver, message_id: str, body: bytes) -> Outcome:
         """The reply's body is never read."""
         url, headers = URL(receiver.url, encoded=True), _sign(receiver, message_id, body, self._clock())
+        if url.user or url.password:  # aiohttp would do this in Latin-1
+            credentials = f"{url.user or ''}:{url.password or ''}".encode()
+            url, headers["Authorization"] = url.with_user(None), f"Basic {base64.b64encode(credentials).decode()}"
         try:
             async with (
                 asyncio.timeout(SEND_SECONDS),

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddone.stats.samples import Floats
+from oddone.stats.samples import Floats, Ints
 from oddone.stats.signatures.scoring import Scoring
-from oddone.stats.signatures.tails import Chance, Spread
+from oddone.stats.signatures.tails import Chance, Spread, tilts
 from oddone.stats.signatures.tally import Mask, Tally
 
 _SUSPECT = np.log(1e-3)
@@ -42,6 +42,8 @@ class Match:
         low, high = np.quantile(lead, [0.1, 0.6], method="nearest")
         peers = np.zeros_like(tally.tested)
         peers[rows] = (low <= lead) & (lead <= high)
+        self._carriers = np.ones(len(peers))
+        self._carriers[rows[lead > high]] = self._count_carriers(rows[lead > high])
         self._spread = 0.0
         for _ in range(_ROUNDS):
             log_tail = self._compare(peers)
@@ -50,6 +52,15 @@ class Match:
                 break
             peers = unremarkable
         self.log_p: Floats = np.where(tally.tested & (self._excess.mean > 0), log_tail, 0)
+
+    def _count_carriers(self, rows: Ints) -> Floats:
+        """Over how many columns, in effect, each row's excess of high scores is spread."""
+        tally, cells = self.tally, self.tally.by_sensor[rows]
+        row = np.repeat(np.arange(len(rows)), np.diff(cells.indptr))
+        expected = tally.events[rows][row] * (tally.whole_pool / tally.whole_pool.sum())[cells.indices]
+        excess = (cells.data - expected).clip(min=0) * self.scoring.scores.clip(min=0)[cells.indices]
+        total, squares = np.bincount(row, excess, len(rows)), np.bincount(row, excess**2, len(rows))
+        return np.asarray((total**2 / squares.clip(min=1e-300)).clip(min=1))
 
     def _measure(self, peers: Mask) -> Excess:
         tally, events = self.tally, self.tally.visit_events
@@ -82,7 +93,7 @@ class Match:
         chance, self._unit = Chance(scores, share, self._noise.dispersion), float(share @ scores**2)
 
         self._excess = mean, own, theirs = self._measure(peers)
-        tilt = chance.tilt(mean)
+        tilt, sensitivity = tilts(scores, share, mean, self._carriers)
         deviance = chance.deviance(mean, self._unit / own, self._unit / theirs)
         # The variance that the deviance implies, which near 0 is the usual one.
         usual = self._noise.dispersion * (own + theirs) / self._unit**2
@@ -92,10 +103,12 @@ class Match:
         inflation = 1 + float(weight @ weight / weight.sum() ** 2)
         # A low count has a wide variance and a high one a narrow one, which would bias the fit. So the fit sees the
         # same z-scores at the usual variance.
-        level = (tilt * np.sqrt((usual + self._spread) / (variance + self._spread)))[peers]
+        certain = self._noise.least_dispersion / self._noise.dispersion
+        usual *= certain
+        level = (tilt * np.sqrt((usual + self._spread) / (certain * variance + self._spread)))[peers]
         # The baseline is the peers' mean. If their scores lean to the left, most of them lie above it.
         lean = max(0, float(np.average(level, weights=1 / (usual[peers] + self._spread))))
-        expected = chance.sensitivity * max(_UNSEEN_INDIVIDUALITY, np.sqrt(self._noise.individuality))
+        expected = sensitivity * max(_UNSEEN_INDIVIDUALITY, np.sqrt(self._noise.individuality))
         spread = Spread(level - lean, usual[peers], expected)
         self._spread = inflation * spread.variance
         return spread.log_tail(tilt - tilt.clip(0, lean), variance, inflation)

@@ -17,33 +17,20 @@ _KEPT_VARIANCE = 0.95  # the peers have lost their own tails to the suspects
 class Chance:
     """Large deviations of the mean score of events that arrive in bursts of geometric length.
 
-    `scores` have mean 0 under `share`, and a range of 1.
+    Here and below, `scores` have mean 0 under `share`, and a range of 1.
     """
 
     def __init__(self, scores: Floats, share: Floats, dispersion: float) -> None:
-        self._mass, self._scores = _levels(scores, share, scores)
-        self._unit = float(self._mass @ self._scores**2)
-        self._tilts, self._tilted_means, _ = self._tabulate(0)
-        _, self._means, rates = self._tabulate((dispersion - 1) / 2)
-        self._roots = np.sqrt(rates.clip(min=0))
-
-        # Individuality takes another route to a high mean than chance does: it moves each column's log share in
-        # proportion to that column's part in the mean.
-        self.sensitivity = float(np.linalg.norm(scores * share)) / self._unit
-        pull = scores * share / np.ptp(scores * share)
-        mass, scores, pull = _levels(pull, share, scores, pull)
-        moved = mass * np.exp(_LOG_FACTORS[:, None] * pull)
-        self._pulled_means = self._axis(np.maximum.accumulate(moved @ scores / moved.sum(axis=1)))
-        self._pulls = _LOG_FACTORS * (mass @ (scores * pull)) / self._unit
-
-    def tilt(self, mean: Floats) -> Floats:
-        """A mean score on the scale where sensors are taken to differ normally. For one column it is the log odds."""
-        axis = self._axis(mean)
-        pulled = np.abs(np.interp(axis, self._pulled_means, self._pulls))
-        # That route ends at the score of the column that it moves most, so it may not claim more than a plain one.
-        plain = np.maximum(np.abs(mean) / self._unit, np.abs(np.interp(axis, self._tilted_means, self._tilts)))
-        # A share near 0 is endlessly far down in log odds, but says little about how high others may go.
-        return np.where(mean > 0, np.minimum(pulled, plain), -np.minimum(pulled, -2 * mean / self._unit))
+        mass, scores = _levels(scores, share, scores)
+        self._unit, repeats = float(mass @ scores**2), (dispersion - 1) / 2
+        # The cumulant generating function's slope and Legendre transform, on a grid that runs up to its poles.
+        limit = min(30, np.log1p(1 / repeats)) if repeats else 30
+        grid = limit * np.r_[_STEPS[::-1] / scores[0], 0, _STEPS / scores[-1]]
+        growth = np.expm1(grid[:, None] * scores)
+        room = 1 - repeats * growth
+        means = ((1 + growth) / room**2 - 1) @ (mass * scores)
+        self._axis = np.arcsinh(means / self._unit)
+        self._roots = np.sqrt((grid * means - (growth / room) @ mass).clip(min=0))
 
     def deviance(self, mean: Floats, events: Floats, peer_events: Floats) -> Floats:
         """Twice the log likelihood ratio of a sensor with this mean, against peers with mean 0."""
@@ -51,19 +38,35 @@ class Chance:
         return np.asarray(2 * (events * self._rate(mean) - both * self._rate(mean * events / both)).clip(min=0))
 
     def _rate(self, mean: Floats) -> Floats:
-        return np.asarray(np.interp(self._axis(mean), self._means, self._roots) ** 2)
+        return np.asarray(np.interp(np.arcsinh(mean / self._unit), self._axis, self._roots) ** 2)
 
-    def _axis(self, mean: Floats) -> Floats:
-        return np.arcsinh(mean / self._unit)
 
-    def _tabulate(self, repeats: float) -> tuple[Floats, Floats, Floats]:
-        """The cumulant generating function's slope and Legendre transform, on a grid that runs up to its poles."""
-        limit = min(30, np.log1p(1 / repeats)) if repeats else 30
-        tilts = limit * np.r_[_STEPS[::-1] / self._scores[0], 0, _STEPS / self._scores[-1]]
-        growth = np.expm1(tilts[:, None] * self._scores)
-        room = 1 - repeats * growth
-        means = ((1 + growth) / room**2 - 1) @ (self._mass * self._scores)
-        return tilts, self._axis(means), tilts * means - (growth / room) @ self._mass
+def tilts(scores: Floats, share: Floats, mean: Floats, carriers: Floats) -> tuple[Floats, float]:
+    """Mean scores on the scale where sensors are taken to differ normally. For a single column that is its log odds.
+
+    A tilt measures the smallest change in log shares that gives the mean. Near 0 that moves every column in proportion
+    to its pull on the mean; further out it may move only as many columns as carry the sensor's excess. Also returns
+    the standard deviation of tilts that independent changes of 1 in each log share would cause.
+    """
+    unit, pull = float(share @ scores**2), scores * share
+    sensitivity = float(np.linalg.norm(pull)) / unit
+    step = pull / np.ptp(pull)
+    mass, level_scores, step = _levels(step, share, scores, step)
+    moved = mass * np.exp(_LOG_FACTORS[:, None] * step)
+    reached = np.arcsinh(np.maximum.accumulate(moved @ level_scores / moved.sum(axis=1)) / unit)
+    together = np.interp(np.arcsinh(mean / unit), reached, _LOG_FACTORS * (mass @ (level_scores * step)) / unit)
+
+    # A share near 0 is endlessly far down in log odds, but says little about how high others may go.
+    tilt = np.where(mean > 0, together.clip(min=0), np.maximum(together, 2 * mean / unit))
+    high = np.flatnonzero(mean > 0)
+    # Only a column that no other beats in both score and pull can be the cheapest to move.
+    order = np.argsort(-scores)
+    front = order[np.unique(np.maximum.accumulate(pull[order]), return_index=True)[1]]
+    front = front[::-1][:: 1 + len(front) // _LEVELS]
+    gained = (mean[high] / carriers[high] / scores[front, None]).clip(max=1 - 1e-6)
+    alone = np.log1p(gained / (1 - gained) / share[front, None]) + np.where(gained < 1 - 1e-6, 0, _LOG_FACTORS[-1])
+    tilt[high] = np.minimum(tilt[high], sensitivity * np.sqrt(carriers[high]) * alone.min(axis=0))
+    return tilt, sensitivity
 
 
 def _levels(key: Floats, share: Floats, *quantities: Floats) -> list[Floats]:

@@ -17,9 +17,14 @@ _FENCE = 8  # a sensor this many times noisier than the upper quartile has a fau
 
 
 class Noise(NamedTuple):
-    """A count with mean m has variance `dispersion * m + individuality * m**2`."""
+    """A count with mean m has variance `dispersion * m + individuality * m**2`.
+
+    The two are hard to tell apart when no column is rare. `dispersion` counts the doubtful part as bursts, while
+    `least_dispersion` and `individuality` count it as individuality.
+    """
 
     dispersion: float
+    least_dispersion: float
     individuality: float
 
 
@@ -76,7 +81,7 @@ class Tally:
         """Fit `Noise` by moments: rare columns show the bursts, and common ones the individuality."""
         among = peers[self._noise_rows]
         if among.sum() < 2:
-            return Noise(1.0, 0.0)
+            return Noise(1.0, 1.0, 0.0)
         share, events = pool / pool.sum(), self.events[self._noise_rows]
         emphasis = (1 + self.volume * share[:, None]) ** np.array([-3.0, -2.0]) * (pool > 0)[:, None]
         linear = self._noise_counts @ np.c_[emphasis * share[:, None], emphasis]
@@ -84,12 +89,16 @@ class Tally:
         squares = self._noise_squares @ emphasis - 2 * events * linear[:, :2] + events**2 * (share**2 @ emphasis)
         sampling = events * ((share * (1 - share)) @ emphasis)
         if not sampling.all():
-            return Noise(1.0, 0.0)
+            return Noise(1.0, 1.0, 0.0)
         ratio = squares / np.maximum(sampling, linear[:, 2:] - linear[:, :2])
         usual = among[:, None] & (ratio <= _FENCE * np.quantile(ratio[among], 0.75, axis=0).clip(min=1))
         weight = usual * np.minimum(1, self.volume / events) ** 2
         squares = (weight * squares).sum(axis=0) * among.sum() / (among.sum() - 1)
         sampling = (weight * sampling).sum(axis=0)
-        dispersion = max(1.0, squares[0] / sampling[0])
-        individual = weight[:, 1] @ events[:, 0] ** 2 * ((share * (1 - share)) ** 2 @ emphasis[:, 1])
-        return Noise(dispersion, max(0.0, (squares[1] - dispersion * sampling[1]) / individual))
+        individual = (weight * events**2).sum(axis=0) * ((share * (1 - share)) ** 2 @ emphasis)
+        most = max(1.0, squares[0] / sampling[0])
+        # Solve both equations at once. If the two emphases differ too little for that, assume no bursts.
+        overlap = individual[0] * sampling[1] / (individual[1] * sampling[0])
+        least = (most - overlap * squares[1] / sampling[1]) / (1 - overlap) if overlap < 0.9 else 1.0
+        least = float(np.clip(least, 1, most))
+        return Noise(most, least, max(0.0, (squares[1] - least * sampling[1]) / individual[1]))

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from oddone_service import commands
 from oddone_service.failure import Failure
+from oddone_service.terminal import safe
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         print("oddone", import_module("importlib.metadata").version("oddone"))
         parser.exit()
 
@@ -33,8 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if not _is_expected(error):
             raise
-        line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(error))
-        print(f"oddone {argv[0]}: {line}", file=sys.stderr)
+        print(f"oddone {argv[0]}: {safe(str(error))}", file=sys.stderr)
         return 2
     return status
 

@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field
 from oddone.clock import Clock
 from oddone.settings import FLEET_NAME
 from oddone.store.connection import Store
-from oddone_service.access.caller import OWNER, Caller
+from oddone_service.access.caller import Caller
+from oddone_service.monitor import Monitor
 from oddone_service.results import Results
 
 T = TypeVar("T")
@@ -22,7 +23,9 @@ class Services:
     store: Store
     clock: Clock
     results: Results
-    webhook_allow: Sequence[IPv4Network | IPv6Network] = ()
+    monitor: Monitor
+    checks_keys: bool
+    webhook_allow: Sequence[IPv4Network | IPv6Network]
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ async def _services(request: Request) -> Services:
 
 
 async def _caller(request: Request) -> Caller:
-    caller: Caller = request.scope.get("user", OWNER)
+    caller: Caller = request.scope["user"]
     return caller
 
 

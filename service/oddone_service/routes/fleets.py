@@ -4,7 +4,7 @@ import asyncio
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Request
+from fastapi import APIRouter, Body
 from fastapi.exceptions import RequestValidationError
 from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema
 
@@ -13,7 +13,7 @@ from oddone.report import Status
 from oddone.settings import FleetSettings
 from oddone.store import fleets, schedule
 from oddone.store.fleets import NoSuchFleet
-from oddone_service.context import FleetName, Page, Paged, Services, Using
+from oddone_service.context import Calling, FleetName, Page, Paged, Services, Using
 
 router = APIRouter(prefix="/v1/fleets", tags=["fleets"])
 
@@ -37,8 +37,8 @@ class FleetList(Paged):
 
 
 @router.get("")
-async def list_fleets(request: Request, using: Using, page: Page) -> FleetList:
-    names = await schedule.names(using.store)
+async def list_fleets(caller: Calling, using: Using, page: Page) -> FleetList:
+    names = list(filter(caller.may_see, await schedule.names(using.store)))
     found = await asyncio.gather(*(_describe_if_present(using, name) for name in page.of(names)))
     return FleetList(fleets=[fleet for fleet in found if fleet], **dict(page.footer(len(names))))
 

@@ -20,6 +20,12 @@ def _networks(value: object) -> object:
     return tuple(ip_network(part, strict=False) for part in value.replace(",", " ").split())
 
 
+def _not_blank(secret: SecretStr) -> SecretStr:
+    if not secret.get_secret_value():
+        raise ValueError("holds only spaces; set it to a long random secret, or unset it")
+    return secret
+
+
 def _data_home() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "oddone")
 
@@ -45,12 +51,15 @@ class Config(BaseSettings):
         "info", description="debug, info, warning or error"
     )
     log_format: Literal["auto", "json", "text"] = Field("auto", description="json, text, or auto: text on a terminal")
-    admin_key: SecretStr | None = None  # has no flag, since any user can read a command line
+    # Has no flag, since any user can read a command line.
+    admin_key: Annotated[SecretStr, AfterValidator(_not_blank)] | None = None
 
     @classmethod
     def of(cls, args: argparse.Namespace, **fixed: Any) -> Self:
         """From `fixed`, then the flags, then the environment."""
         flags = {name: value for name in cls.model_fields if (value := getattr(args, name, None)) is not None}
+        if "data_dir" in flags:
+            flags.setdefault("redis_url", None)  # a folder that is asked for outranks a URL in the environment
         try:
             return cls(**flags | fixed)
         except ValidationError as error:

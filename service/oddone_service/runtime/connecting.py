@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from redis.exceptions import BusyLoadingError
 
 from oddone.store.connection import Store, StoreUnavailable
+from oddone.store.health import refuse_half_restored
 from oddone_service.failure import Failure
 from oddone_service.runtime.config import Config
 from oddone_service.runtime.logs import redacted
@@ -19,9 +20,11 @@ def required_url(config: Config) -> str:
 
 
 @asynccontextmanager
-async def connected(url: str) -> AsyncIterator[Store]:
+async def connected(url: str, *, restoring: bool = False) -> AsyncIterator[Store]:
     store = await _connect(url)
     try:
+        if not restoring:
+            await refuse_half_restored(store)
         yield store
     finally:
         await store.close()

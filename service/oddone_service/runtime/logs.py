@@ -9,13 +9,13 @@ import structlog
 
 from oddone_service.runtime.config import Config
 
-_USER_INFO = re.compile(r"(?<=://).*@")
+_USER_INFO = re.compile(r"^(\w+://)?.*@")
 _PASSWORD = re.compile(r"(?i)(password=).*")
 
 
 def redacted(url: str) -> str:
     """Errs towards hiding too much, since a mistyped URL may have its password anywhere."""
-    return _USER_INFO.sub("***@", _PASSWORD.sub(r"\1***", url))
+    return _USER_INFO.sub(r"\1***@", _PASSWORD.sub(r"\1***", url))
 
 
 def start_logging(config: Config, role: str) -> None:

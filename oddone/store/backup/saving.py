@@ -1,0 +1,136 @@
+"""Taking a backup of a store that is in use."""
+
+import asyncio
+import re
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import IO, Any
+
+from oddone.store import fleets, leases
+from oddone.store.backup.file import BackupError, Piece, Writer
+from oddone.store.connection import Script, Store, StoreUnavailable
+from oddone.store.health import COUNTERS, each_primary
+from oddone.store.keys import FLEET_PARTS, FORMAT, HEARTBEAT, fleet_key, fleet_keys
+from oddone.store.leases import PATIENCE, Lease, LeaseLost
+
+_TAG = re.compile(rb"\{([^}]+)\}")
+FLEET_KEY = re.compile(rb"oddone:fleet:\{([^}]+)\}:(.*)", re.DOTALL)
+_SMALL_PARTS = [part for part in FLEET_PARTS if part not in ("log", "archive", "lease")]
+_WAIT_FOR_WORKER = 600
+_PIECE_BYTES = 4 * 2**20
+
+# Answers with the length of the first key's list if ARGV[1] is given, and then each other key's whole value.
+_READ = Script(
+    """
+local readers = {
+  none = function() return {} end,
+  string = function(key) return {redis.call('GET', key)} end,
+  hash = function(key) return redis.call('HGETALL', key) end,
+  list = function(key) return redis.call('LRANGE', key, 0, -1) end,
+  set = function(key) return redis.call('SMEMBERS', key) end,
+  zset = function(key)
+    local items = redis.call('ZRANGE', key, 0, -1, 'WITHSCORES')
+    for i = 1, #items, 2 do items[i], items[i + 1] = items[i + 1], items[i] end
+    return items
+  end,
+}
+local found = {ARGV[1] and redis.call('LLEN', KEYS[1]) or 0}
+for i = 1 + #ARGV, #KEYS do
+  local kind = redis.call('TYPE', KEYS[i]).ok
+  found[#found + 1] = {KEYS[i], kind, readers[kind](KEYS[i]), redis.call('PEXPIRETIME', KEYS[i])}
+end
+return found
+""",
+    "no-writes",
+)
+
+
+def _is_housekeeping(key: bytes) -> bool:
+    """Any process that connects makes these, so they are neither saved nor in a restore's way."""
+    return key.startswith(COUNTERS.encode()) or key in (FORMAT.encode(), HEARTBEAT.encode())
+
+
+async def scan(store: Store) -> AsyncIterator[list[bytes]]:
+    """Our keys, in batches. One may come twice."""
+    for node in each_primary(store):
+        cursor: Any = 0
+        while True:
+            cursor, keys = await store.call("SCAN", cursor, "MATCH", "oddone:*", "COUNT", 1000, within=PATIENCE, **node)
+            yield [key for key in keys if not _is_housekeeping(key)]
+            if not (cursor := max(cursor.values()) if isinstance(cursor, dict) else cursor):
+                break
+
+
+async def save(store: Store, file: IO[bytes]) -> list[str]:
+    """Each fleet as it stood at one moment. Returns their names.
+
+    The order matters. Receipts come before their fleet, so that none vouches for events that the backup lacks.
+    Shared keys come last, so that a notice on its way from a fleet to a receiver's queue is in one or both.
+    """
+    writer, names = Writer(file), set()
+    async for keys in scan(store):
+        parsed = [match for key in keys if (match := FLEET_KEY.match(key))]
+        names |= {match[1].decode() for match in parsed if match[2] == b"meta"}
+        await _save_by_tag(store, writer, [match[0] for match in parsed if match[2].decode() not in FLEET_PARTS])
+    saved = [name for name in sorted(names) if await _save_fleet(store, writer, name)]
+    shared = {key async for keys in scan(store) for key in keys if not FLEET_KEY.match(key)}
+    await _save_by_tag(store, writer, sorted(shared))
+    writer.finish()
+    return saved
+
+
+async def _save_by_tag(store: Store, writer: Writer, keys: Sequence[bytes]) -> None:
+    """Keys that share a hash tag are read in one step."""
+    groups = defaultdict(list)
+    for key in keys:
+        groups[tag[1] if (tag := _TAG.search(key)) else key].append(key.decode())
+    for group in groups.values():
+        await _save_together(store, writer, group)
+
+
+async def _save_together(store: Store, writer: Writer, keys: Sequence[str], log: str | None = None) -> int:
+    """Returns the length that `log` had in the same step."""
+    length, *found = await store.run(_READ, [log, *keys] if log else keys, [1] if log else [], PATIENCE)
+    for key, kind, items, expires_at in found:
+        writer.add(Piece(key, kind.decode(), items, expires_at))
+    return int(length)
+
+
+async def _save_fleet(store: Store, writer: Writer, name: str) -> bool:
+    """False if it has been deleted."""
+    mark, deadline = writer.mark(), time.monotonic() + _WAIT_FOR_WORKER
+    while time.monotonic() < deadline:
+        if lease := await leases.acquire(store, name):
+            try:
+                await _save_leased(lease, writer)
+                return True
+            except LeaseLost:
+                writer.rewind(mark)
+            finally:
+                with suppress(LeaseLost, StoreUnavailable):
+                    await lease.commit([])
+        elif await fleets.find(store, name) is None:
+            return False
+        await asyncio.sleep(0.005)
+    raise BackupError(f"workers kept fleet {name} busy for {_WAIT_FOR_WORKER} seconds; lengthen its interval")
+
+
+async def _save_leased(lease: Lease, writer: Writer) -> None:
+    """Under the lease the archive is still and the log only grows, so both can be read without stalling the store."""
+    store, log, archive = lease.store, fleet_key(lease.fleet, "log"), fleet_key(lease.fleet, "archive")
+    entries = await _save_together(store, writer, fleet_keys(lease.fleet, *_SMALL_PARTS), log)
+    start, step = 0, 1
+    while start < entries:
+        await lease.renew()
+        items = await store.call("LRANGE", log, start, min(start + step, entries) - 1, within=PATIENCE)
+        writer.add(Piece(log.encode(), "list", items))
+        start, step = start + step, 2 * step if sum(map(len, items)) < _PIECE_BYTES else max(1, step // 2)
+    cursor = None
+    while cursor != 0:
+        await lease.renew()
+        cursor, fields = await store.call("HSCAN", archive, cursor or 0, "COUNT", 16, within=PATIENCE)
+        writer.add(Piece(archive.encode(), "hash", list(chain.from_iterable(fields.items()))))
+    await lease.renew()

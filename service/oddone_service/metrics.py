@@ -1,0 +1,107 @@
+"""The deployment's figures, read from the store when Prometheus asks."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from oddone.durations import seconds
+from oddone.store import alerts, deliveries, fleets, schedule
+from oddone.store.connection import StoreUnavailable
+from oddone_service.access.caller import Caller
+from oddone_service.context import Services
+
+LABELLED_FLEETS = 200
+_THE_REST = "(other)"  # no fleet can have this name
+_READ_AT_ONCE = 16  # leaves most connections to ingestion
+_USUAL_STATUSES = ("200", "401", "403", "413", "422", "429", "500", "503")  # shown at 0, so that `rate` sees the first
+
+
+_PER_FLEET = {
+    "fleet_events": "Events within retention.",
+    "fleet_sensors": "Sensors with an event within retention.",
+    "backlog_bytes": "Acknowledged events that no worker has folded yet.",
+    "evaluation_age_seconds": "Since the last evaluation. An idle fleet needs few.",
+    "evaluation_overdue_seconds": "Since the next evaluation became due.",
+    "evaluation_failing": "1 if the last evaluation raised an error.",
+    "open_alerts": "Open alerts, muted ones included.",
+    "outbox_notices": "Changes to alerts that are not yet queued for the receivers.",
+}
+
+
+class _Families(list[Metric]):
+    def collect(self) -> list[Metric]:
+        return self
+
+    def gauge(self, name: str, help: str, value: float) -> None:
+        self.append(GaugeMetricFamily(f"oddone_{name}", help, value))
+
+    def labelled(self, name: str, help: str, label: str, values: Mapping[str, float]) -> None:
+        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        self.append(family := kind(f"oddone_{name}", help, labels=[label]))
+        for text, value in values.items():
+            family.add_metric([text], value)
+
+
+async def render(using: Services, caller: Caller) -> bytes:
+    """Whatever can be read. A key that is limited to fleets gets nothing that other fleets contribute to."""
+    families, condition = _Families(), await using.monitor.condition()
+    families.gauge("store_ready", "1 if the store takes writes.", condition.trouble is None)
+    if condition.nodes:
+        with contextlib.suppress(StoreUnavailable):
+            families.gauge("worker_up", "1 if a worker is running.", await schedule.worker_is_running(using.store))
+            if caller.fleets is None:
+                await _add_deployment(families, using, condition.nodes)
+            await _add_fleets(families, using, caller)
+    return generate_latest(families)
+
+
+async def _add_deployment(families: _Families, using: Services, nodes: list[dict[str, Any]]) -> None:
+    families.gauge("store_memory_bytes", "Used by all primaries.", sum(node["used_memory"] for node in nodes))
+    fullest = max(node["used_memory"] / node["maxmemory"] if node.get("maxmemory") else 0 for node in nodes)
+    families.gauge("store_memory_ratio", "Of the fullest primary's maxmemory; 0 without one.", fullest)
+    totals = await using.monitor.totals()
+    events = {outcome: totals.pop(outcome, 0) for outcome in ("accepted", "rejected")}
+    families.labelled("ingest_events_total", "Events in requests that got a 200.", "outcome", events)
+    answers = dict.fromkeys(_USUAL_STATUSES, 0) | totals
+    families.labelled("ingest_requests_total", "Requests with events, by their answer.", "status", answers)
+    sent = await deliveries.totals(using.store)
+    families.gauge("deliveries_pending", "Webhook messages waiting to be sent.", sent.pending)
+    families.gauge("deliveries_failed", "Webhook messages given up on, which can be sent again.", sent.failed)
+    families.gauge("deliveries_delivered", "Webhook messages accepted by the present receivers.", sent.delivered)
+    families.gauge("deliveries_skipped", "Alerts not queued, for a receiver that was off or full.", sent.skipped)
+    families.gauge("receivers_disabled", "Receivers that are switched off.", sent.disabled)
+
+
+async def _add_fleets(families: _Families, using: Services, caller: Caller) -> None:
+    names = list(filter(caller.may_see, await schedule.names(using.store)))
+    found: list[tuple[str, dict[str, float]]] = []
+    for start in range(0, len(names), _READ_AT_ONCE):
+        found += filter(None, await asyncio.gather(*(_measure(using, n) for n in names[start : start + _READ_AT_ONCE])))
+    families.gauge("fleets", "Fleets.", len(found))
+    for metric, help in _PER_FLEET.items():
+        values = {name: figures[metric] for name, figures in found[:LABELLED_FLEETS]}
+        if rest := [figures[metric] for _, figures in found[LABELLED_FLEETS:]]:
+            values[_THE_REST] = max(rest) if metric.endswith("_seconds") else sum(rest)
+        families.labelled(metric, help, "fleet", values)
+
+
+async def _measure(using: Services, name: str) -> tuple[str, dict[str, float]] | None:
+    if (fleet := await fleets.find(using.store, name)) is None:
+        return None
+    now = using.clock()
+    evaluated_at = fleet.evaluate_at - seconds(fleet.settings.interval) if fleet.evaluate_at else now
+    due_at = (fleet.evaluate_at if fleet.backlog else fleet.wake_at) or now
+    return name, {
+        "fleet_events": fleet.events,
+        "fleet_sensors": fleet.sensors,
+        "backlog_bytes": fleet.backlog,
+        "evaluation_age_seconds": max(0, now - evaluated_at),
+        "evaluation_overdue_seconds": max(0, now - due_at),
+        "evaluation_failing": fleet.failed,
+        "open_alerts": await alerts.count_open(using.store, name),
+        "outbox_notices": fleet.outbox,
+    }

@@ -1,0 +1,88 @@
+"""Keeps an eye on the store, and adds this process's counts to the shared ones."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+from redis.exceptions import ReadOnlyError
+
+from oddone.store import health
+from oddone.store.connection import TIMEOUT, Store, StoreFull, StoreUnavailable, StoreUnsuitable
+from oddone_service.ingest.intake import Intake
+
+logger = structlog.get_logger()
+
+_PERIOD = 1.0
+
+
+@dataclass(frozen=True)
+class Condition:
+    trouble: str | None  # why a write would be refused; fit for strangers to read
+    nodes: list[dict[str, Any]] = field(default_factory=list)  # each primary's INFO, if they answered
+
+
+class Monitor:
+    def __init__(self, store: Store, intake: Intake) -> None:
+        self.unsuitable: str | None = None  # while set, nothing more may be entrusted to the store
+        self.answers: Counter[int] = Counter()  # to requests with events, by status
+        self._store, self._intake = store, intake
+        self._counters = health.SharedCounters(store)
+        self._looking: asyncio.Task[Condition] | None = None
+        self._trouble: str | None = None
+
+    async def run(self, stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            await self.condition()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), _PERIOD)
+            with contextlib.suppress(StoreUnavailable):
+                await self._share()
+
+    async def condition(self) -> Condition:
+        """Callers that overlap share one look."""
+        if self._looking is None or self._looking.done():
+            self._looking = asyncio.create_task(self._look())
+        return await asyncio.shield(self._looking)
+
+    async def totals(self) -> Counter[str]:
+        """Of all API processes: events `accepted` and `rejected`, and answers by status."""
+        await self._share()
+        return await self._counters.read()
+
+    async def _share(self) -> None:
+        if not self.unsuitable:
+            totals = Counter({str(status): count for status, count in self.answers.items()})
+            totals.update(accepted=self._intake.accepted, rejected=self._intake.rejected)
+            await self._counters.raise_to(totals)
+
+    async def _look(self) -> Condition:
+        nodes: list[dict[str, Any]] = []
+        trouble = cause = None
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                nodes = await self._store.check()
+                await health.refuse_half_restored(self._store)
+                self.unsuitable = None
+                await health.probe_writing(self._store)
+        except StoreUnsuitable as error:
+            trouble = self.unsuitable = str(error)
+        except (StoreUnavailable, TimeoutError) as error:
+            trouble, cause = _in_public(error, answered=bool(nodes)), str(error.__cause__ or error)
+        if trouble != self._trouble:
+            self._trouble = trouble
+            if trouble:
+                logger.error("store not ready", trouble=trouble, cause=cause)
+            else:
+                logger.info("store ready again")
+        return Condition(trouble, nodes)
+
+
+def _in_public(error: Exception, answered: bool) -> str:
+    if isinstance(error, StoreFull):
+        return "the store is out of memory"
+    if isinstance(error.__cause__, ReadOnlyError):
+        return "the store is a read-only replica"
+    return "the store takes no writes; the log says why" if answered else "the store does not answer"

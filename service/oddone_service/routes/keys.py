@@ -1,0 +1,60 @@
+"""API keys."""
+
+from datetime import datetime
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Path
+from pydantic import BaseModel, Field
+
+from oddone.clock import as_datetime
+from oddone.store import api_keys
+from oddone.store.api_keys import ApiKey, Grant, KeyScope
+from oddone_service.context import Page, Paged, Using
+from oddone_service.problems import Problem
+
+router = APIRouter(prefix="/v1/keys", tags=["keys"])
+
+
+class KeyOut(BaseModel):
+    id: str
+    name: str
+    scope: KeyScope
+    fleets: list[str] | None
+    created_at: datetime
+
+    @classmethod
+    def of(cls, stored: ApiKey, **more: str) -> Self:
+        at = as_datetime(stored.created_at)
+        return cls(id=stored.id, name=stored.name, scope=stored.scope, fleets=stored.fleets, created_at=at, **more)
+
+
+class NewKey(KeyOut):
+    key: str = Field(description="Shown only now. Send it as `Authorization: Bearer KEY`.")
+
+
+class KeyList(Paged):
+    keys: list[KeyOut]
+
+
+@router.post("", status_code=201)
+async def create_key(using: Using, grant: Grant) -> NewKey:
+    if not using.checks_keys:
+        raise Problem(409, "the server checks no keys, so this one would restrict nobody; set ODDONE_ADMIN_KEY first")
+    try:
+        stored, secret = await api_keys.create(using.store, grant, using.clock())
+    except api_keys.TooManyKeys as error:
+        raise Problem(409, str(error)) from None
+    return NewKey.of(stored, key=secret)
+
+
+@router.get("")
+async def list_keys(using: Using, page: Page) -> KeyList:
+    keys = await api_keys.load(using.store)
+    return KeyList(keys=[KeyOut.of(key) for key in page.of(keys)], **dict(page.footer(len(keys))))
+
+
+@router.delete("/{id}", status_code=204)
+async def revoke_key(id: Annotated[str, Path(examples=["5f1c09ab7d3e2b46"])], using: Using) -> None:
+    """Every API process refuses the key within 2 seconds."""
+    if not await api_keys.revoke(using.store, id):
+        raise Problem(404, "there is no key with that id")

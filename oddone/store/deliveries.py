@@ -12,7 +12,7 @@ import msgspec
 from oddone.alerts import Alert
 from oddone.store import receivers
 from oddone.store.connection import Command, Script, Store
-from oddone.store.leases import in_batches
+from oddone.store.leases import PATIENCE, in_batches
 from oddone.store.receivers import receiver_key
 from oddone.webhooks.receivers import Delivery, Receiver, Status
 
@@ -135,7 +135,7 @@ async def make_room(store: Store, receiver: Receiver, status: Status) -> list[Co
 
 async def told(store: Store, receiver_id: str) -> list[Alert]:
     """Without their reasons and details."""
-    stored = await store.call("HVALS", receiver_key(receiver_id, "told"))
+    stored = await store.call("HVALS", receiver_key(receiver_id, "told"), within=PATIENCE)
     return [msgspec.msgpack.decode(alert, type=Alert) for alert in stored]
 
 

@@ -5,12 +5,13 @@ import msgspec
 from oddone.alerts import Notice
 from oddone.store.connection import Script, Store
 from oddone.store.keys import fleet_key
+from oddone.store.leases import PATIENCE
 
 _REMOVE = Script("if redis.call('LINDEX', KEYS[1], 0) == ARGV[1] then redis.call('LPOP', KEYS[1]) end", "allow-oom")
 
 
 async def first(store: Store, fleet: str) -> bytes | None:
-    entry: bytes | None = await store.call("LINDEX", fleet_key(fleet, "outbox"), 0)
+    entry: bytes | None = await store.call("LINDEX", fleet_key(fleet, "outbox"), 0, within=PATIENCE)
     return entry
 
 
@@ -20,4 +21,4 @@ def read(entry: bytes) -> Notice:
 
 async def remove(store: Store, fleet: str, entry: bytes) -> None:
     """Does nothing if another worker has already removed it."""
-    await store.run(_REMOVE, [fleet_key(fleet, "outbox")], [entry])
+    await store.run(_REMOVE, [fleet_key(fleet, "outbox")], [entry], PATIENCE)

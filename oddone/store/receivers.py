@@ -11,7 +11,7 @@ from itertools import chain
 
 import msgspec
 
-from oddone.store.connection import Argument, Command, Script, Store
+from oddone.store.connection import TIMEOUT, Argument, Command, Script, Store
 from oddone.webhooks.receivers import Receiver
 
 MAX_RECEIVERS = 256
@@ -101,7 +101,8 @@ async def save(store: Store, receiver: Receiver, commands: Iterable[Command] = (
     keys = dict.fromkeys([_RECEIVERS, *(str(step[1]) for step in steps)])
     header: list[Argument] = [receiver.id, receiver.revision, saved.revision, msgspec.json.encode(saved)]
     arguments = [*header, *chain.from_iterable((len(step), *step) for step in steps)]
-    return bool(await store.run(_SAVE, list(keys), arguments))
+    patience = TIMEOUT + len(arguments) / 10_000  # a whole fleet's alerts must get through too
+    return bool(await store.run(_SAVE, list(keys), arguments, patience))
 
 
 async def change(store: Store, receiver_id: str, edit: Callable[[Receiver], Iterable[Command] | None]) -> Receiver:

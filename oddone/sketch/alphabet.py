@@ -1,6 +1,6 @@
 """One signal's symbols: exact while there are not too many, and sharing buckets beyond that."""
 
-import zlib
+import hashlib
 
 import msgspec
 import numpy as np
@@ -94,4 +94,4 @@ class Alphabet(msgspec.Struct):
 
 
 def _bucket(name: str) -> int:
-    return zlib.crc32(name.encode()) % BUCKETS
+    return int.from_bytes(hashlib.blake2s(name.encode(), digest_size=4).digest()) % BUCKETS

@@ -14,6 +14,7 @@ import numpy as np
 from oddone.stats.samples import Floats, Ints
 
 VALUE_CELLS = 256
+_IN_CACHE = 2**15  # cells whose temporary arrays stay in the processor's cache
 
 
 class Block(NamedTuple):
@@ -37,9 +38,14 @@ def value_codes(values: Floats) -> Ints:
 
 def value_bounds(code: Ints) -> tuple[Floats, Floats]:
     """The lowest and highest value of each cell. They are equal for a cell that has never been widened."""
-    half = code & -code
-    near, far = (code - half).view(np.float64), ((code + half - 1) & ~1).view(np.float64)
-    return np.minimum(near, far), np.maximum(near, far)
+    low, high = np.empty((2, len(code)))
+    for start in range(0, len(code), _IN_CACHE):
+        some = slice(start, start + _IN_CACHE)
+        half = code[some] & -code[some]
+        near, far = (code[some] - half).view(np.float64), ((code[some] + half - 1) & ~1).view(np.float64)
+        np.minimum(near, far, out=low[some])
+        np.maximum(near, far, out=high[some])
+    return low, high
 
 
 def concatenate(blocks: Sequence[Block]) -> Block:
@@ -53,6 +59,15 @@ def merge(blocks: Sequence[Block], *, numeric: bool) -> Block:
         return EMPTY
     if not numeric:
         return _add_symbols(cells)
+    if len(cells.row) <= 2 * _IN_CACHE:
+        return _add_values(cells)
+    order = _stable_order(cells.row)
+    ends = np.bincount(cells.row - cells.row.min()).cumsum()
+    cuts = np.unique(ends[np.searchsorted(ends, np.arange(_IN_CACHE, len(order), _IN_CACHE))])
+    return concatenate([_add_values(cells.take(some)) for some in np.split(order, cuts) if len(some)])
+
+
+def _add_values(cells: Block) -> Block:
     by_code = np.argsort(cells.code)
     return _add_runs(_widen(cells.take(by_code[_stable_order(cells.row[by_code])])))
 
@@ -68,14 +83,19 @@ def _add_symbols(cells: Block) -> Block:
     key = cells.row << code_bits | cells.code
     if int(key.max()).bit_length() + count_bits > 63:
         return _add_runs(cells.take(np.argsort(key)))
-    key = np.sort(key << count_bits | cells.counts)
-    code = key >> count_bits & ((1 << code_bits) - 1)
-    return _add_runs(Block(key >> (code_bits + count_bits), code, key & ((1 << count_bits) - 1)))
+    key <<= count_bits
+    key |= cells.counts
+    key.sort()
+    totals = (key & ((1 << count_bits) - 1)).cumsum()
+    key >>= count_bits
+    last = np.flatnonzero(np.r_[key[1:] != key[:-1], True])
+    key = key[last]
+    return Block(key >> code_bits, key & ((1 << code_bits) - 1), np.diff(totals[last], prepend=0))
 
 
 def _add_runs(cells: Block) -> Block:
-    first = np.flatnonzero(np.r_[True, (cells.row[1:] != cells.row[:-1]) | (cells.code[1:] != cells.code[:-1])])
-    return Block(cells.row[first], cells.code[first], np.add.reduceat(cells.counts, first))
+    last = np.flatnonzero(np.r_[(cells.row[1:] != cells.row[:-1]) | (cells.code[1:] != cells.code[:-1]), True])
+    return Block(cells.row[last], cells.code[last], np.diff(cells.counts.cumsum()[last], prepend=0))
 
 
 def _widen(cells: Block) -> Block:

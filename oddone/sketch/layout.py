@@ -34,7 +34,7 @@ class Ageing:
     """Fine panes for the present and coarser ones for the past, as seen at `now`."""
 
     def __init__(self, now: float, retention: float, shortest_window: float) -> None:
-        finest = max(width for width in WIDTHS if width <= max(1, min(shortest_window, retention) / 4))
+        finest = max(width for width in WIDTHS if width <= max(1, min(shortest_window / 4, retention / _LEAST_PANES)))
         self._widths = np.array([w for w in WIDTHS if finest <= w <= max(finest, retention / _LEAST_PANES)])
         # Where each width takes over from the next wider one, oldest first.
         self._handovers = [(math.floor(now / w) - _AGE_IN_WIDTHS) * w for w in self._widths[:0:-1]]

@@ -1,5 +1,6 @@
 """Which row of the sketch belongs to which sensor."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import msgspec
@@ -61,6 +62,16 @@ class Roster(msgspec.Struct, dict=True):
             if self.sensors[row]:
                 past.setdefault(self.sensors[row], {})[self.groups[row]] = row
         return past
+
+    def rows_of(self, sensors: Iterable[str]) -> Ints:
+        """The current rows of those of these sensors that have one."""
+        return np.array([self.row_of[sensor] for sensor in sensors if sensor in self.row_of], np.int64)
+
+    def members(self, sensor: str | None, group: str | None) -> Ints:
+        """The current row of one sensor or, with none named, those of a group."""
+        if sensor is not None:
+            return self.rows_of([sensor])
+        return np.array([row for row in self.row_of.values() if self.groups[row] == (group or "")], np.int64)
 
     def record(self, sensors: Texts, groups: Texts | None, times: Floats, counts: Ints) -> Ints:
         """Note some events and return their rows. An event with no group goes to its sensor's current one."""

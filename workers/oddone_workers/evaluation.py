@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oddone.alerts import AlertChanges, Mute
-from oddone.changes import Repair, Retire
 from oddone.durations import seconds
-from oddone_workers.alerts.book import Book, about_sensor, subject_of
-from oddone_workers.alerts.budget import can_open
+from oddone_workers.alerts.book import Book
+from oddone_workers.alerts.decisions import follow_edits, retire_the_absent
+from oddone_workers.alerts.life import follow_findings
 from oddone_workers.checks.look import Scene
 from oddone_workers.folding import Fold
-from oddone_workers.looks import look_at_windows
 from oddone_workers.reporting import write_report
+from oddone_workers.silence.watch import watch
 
 _LONGEST_REST = 3600.0
 
@@ -24,38 +24,25 @@ class Evaluation:
 
 def evaluate(scene: Scene, fold: Fold, mutes: Sequence[Mute] = (), *, asked: bool) -> Evaluation:
     """`asked` means that somebody is waiting for this evaluation, or has changed the fleet."""
-    book = _open_book(scene.fleet, fold)
-    looks = look_at_windows(scene, everything=asked)
-    roster = scene.sketch.roster
-    shortest = scene.settings.windows()[0]
-    for finding in sorted(looks.findings, key=lambda finding: finding.log_p):
-        subject = subject_of(finding)
-        if subject not in book.cases and can_open(finding, scene.settings):
-            book.open(subject, finding)
-        if subject in book.cases and finding.window == shortest:
-            book.cases[subject].found_at = scene.now
-    for subject, case in list(book.cases.items()):
-        row = roster.row_of.get(case.alert.sensor or "")
-        if row and roster.last_seen[row] > case.found_at + seconds(shortest) / 2:
-            roster.forgive(roster.sensors[row], scene.now)
-            scene.sketch.touch()
-            book.resolve(subject, "recovered")
-    write_report(scene, looks, looks.findings)
+    book = Book(scene.fleet, scene.sketch, scene.now)
+    retire_at = retire_the_absent(book, fold, scene.settings)
+    follow_edits(book, fold)
+    cadence = fold.cadence()
+    silence = watch(book, scene, cadence)
+    looks = follow_findings(book, scene, cadence, asked=asked)
+    write_report(scene, looks, [*looks.findings, *silence.findings], silence.silent)
+
     # Only the windows' edges move in a quiet fleet, and the longer it has been quiet, the less that matters.
-    quiet_for = scene.now - roster.last_seen.max()
-    wake_at = min(scene.now + min(quiet_for / 4, _LONGEST_REST), looks.owed_at, fold.next_expiry())
-    wake_at = min([wake_at, *(mute.until for mute in mutes if mute.until > scene.now)])
+    rest = min((scene.now - scene.sketch.roster.last_seen.max()) / 4, _LONGEST_REST)
+    unmutes = (mute.until for mute in mutes if mute.until > scene.now)
+    wake_at = min(scene.now + rest, looks.owed_at, fold.next_expiry(), silence.next_at, retire_at, *unmutes)
     return Evaluation(max(wake_at, scene.now + seconds(scene.settings.interval)), book.close(book.announce(mutes)))
 
 
 def settle_edits(fleet: str, fold: Fold) -> AlertChanges:
     """For a turn with no evaluation, which must still resolve the alerts of repaired and retired sensors."""
-    return _open_book(fleet, fold).close() if fold.edits else AlertChanges()
-
-
-def _open_book(fleet: str, fold: Fold) -> Book:
+    if not fold.edits:
+        return AlertChanges()
     book = Book(fleet, fold.sketch, fold.now)
-    for edit in fold.edits:
-        if isinstance(edit, Repair | Retire):
-            book.resolve(about_sensor(edit.sensor), "marked repaired" if isinstance(edit, Repair) else "retired")
-    return book
+    follow_edits(book, fold)
+    return book.close()

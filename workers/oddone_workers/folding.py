@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+import numpy as np
+import pyarrow as pa
+
 from oddone.changes import Change, Edit, Events, Relabel, Repair, Retire
 from oddone.durations import seconds
 from oddone.events.batch import unpack
 from oddone.settings import FleetSettings
 from oddone.sketch.layout import Ageing
 from oddone.sketch.sketch import Sketch
+from oddone.stats.samples import Floats
+from oddone_workers.silence.cadence import Cadence, tick_of
 
 
 class Fold:
@@ -18,8 +23,12 @@ class Fold:
         self.sketch, self.now = sketch, now
         self.edits: list[Edit] = []
         self.expired_events = 0
+        self._moves: list[tuple[int, int]] = []  # of sensors from one row to another
         self._retention = seconds(settings.retention)
-        self._layout = Ageing(now, self._retention, seconds(settings.windows()[0]))
+        self._tick = tick_of(settings)
+        # Recovery is judged pane by pane, so the newest panes are fine even where the window is long.
+        shortest = min(seconds(settings.windows()[0]), max(20, 12 * seconds(settings.interval)))
+        self._layout = Ageing(now, self._retention, shortest)
         self._had = self._names()
         self._met = {kind: set(names) for kind, names in self._had.items()}
 
@@ -27,12 +36,27 @@ class Fold:
         for _, stretch in groupby(changes, type):
             alike = list(stretch)
             if batches := [change for change in alike if isinstance(change, Events)]:
-                self.sketch.add(unpack(batch.delta for batch in batches), self._layout)
+                arrivals = np.repeat([batch.arrived for batch in batches], [batch.size for batch in batches])
+                self.add(unpack(batch.delta for batch in batches), arrivals)
             for change in alike:
                 if not isinstance(change, Events):
                     self.edit(change)
+            if self._moves:
+                cadence = self.cadence()
+                for old, new in self._moves:
+                    cadence.move(old, new)
+                self._moves.clear()
+
+    def add(self, events: pa.Table, arrivals: Floats) -> None:
+        if len(events):
+            rows = self.sketch.add(events, self._layout)
+            self.cadence().hear(self.sketch.roster, rows, events["ts"].to_numpy(), arrivals, self._tick)
+
+    def cadence(self) -> Cadence:
+        return Cadence.of(self.sketch.archive, self.sketch.roster)
 
     def edit(self, edit: Edit) -> None:
+        old = self.sketch.roster.row_of.get(edit.sensor)
         match edit:
             case Relabel(sensor, group, name):
                 self.sketch.roster.label(sensor, group, name)
@@ -41,6 +65,8 @@ class Fold:
             case Retire(sensor):
                 self._met["sensors"].add(sensor)
                 self.sketch.roster.retire(sensor)
+        if old and (new := self.sketch.roster.row_of.get(edit.sensor, old)) != old:
+            self._moves.append((old, new))
         self.edits.append(edit)
         self.sketch.touch()
 

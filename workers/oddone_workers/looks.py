@@ -28,6 +28,9 @@ class LastLook(msgspec.Struct):
     enough: bool = False  # most sensors had enough events in it
     findings: dict[str, list[Finding]] = {}  # by check
 
+    def all_findings(self) -> list[Finding]:
+        return [finding for some in self.findings.values() for finding in some]
+
 
 @dataclass
 class Looks:
@@ -40,7 +43,7 @@ class Looks:
 
     @property
     def findings(self) -> list[Finding]:
-        return [finding for last in self.windows.values() for some in last.findings.values() for finding in some]
+        return [finding for last in self.windows.values() for finding in last.all_findings()]
 
 
 def look_at_windows(scene: Scene, *, everything: bool) -> Looks:

@@ -5,6 +5,7 @@ from typing import get_args
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from oddone.findings import Finding
 from oddone.judging import Standing
@@ -18,13 +19,14 @@ _STATUSES: tuple[Status, ...] = get_args(Status)  # each overrides those before 
 _COLLECTING, _TYPICAL, _OUTLIER, _SILENT = range(4)
 
 
-def write_report(scene: Scene, looks: Looks, findings: Iterable[Finding]) -> Report:
+def write_report(scene: Scene, looks: Looks, findings: Iterable[Finding], silent: NDArray[np.bool_]) -> Report:
     archive, roster = scene.sketch.archive, scene.sketch.roster
     strongest = _strongest(findings)
     status = np.where(looks.standing.needed == 0, _TYPICAL, _COLLECTING)
     for finding in strongest:
-        if finding.kind in _STATUSES and (row := roster.row_of.get(finding.sensor or "")):
-            status[row] = max(status[row], _OUTLIER if finding.kind == "outlier" else _SILENT)
+        if finding.kind == "outlier" and (row := roster.row_of.get(finding.sensor or "")):
+            status[row] = _OUTLIER
+    status[silent] = _SILENT
     table = _sensor_table(roster, looks.standing, status)
     starts = range(0, len(table), PAGE_ROWS)
     for number in range(len(starts), len((archive.get(REPORT, Report) or Report()).pages)):

@@ -14,7 +14,7 @@ from oddone.events.rules import MAX_NAME
 from oddone.findings import Kind
 from oddone.settings import FLEET_NAME
 from oddone.store import alerts, schedule
-from oddone_service.context import Page, Paged, Using
+from oddone_service.context import Calling, Page, Paged, Using
 from oddone_service.problems import Problem
 
 router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
@@ -58,6 +58,7 @@ class AlertList(Paged):
 @router.get("")
 async def list_alerts(
     using: Using,
+    caller: Calling,
     page: Page,
     fleet: Annotated[str | None, Query(pattern=FLEET_NAME)] = None,
     sensor: Annotated[str | None, Query(max_length=MAX_NAME)] = None,
@@ -65,7 +66,7 @@ async def list_alerts(
     status: AlertStatus | None = None,
 ) -> AlertList:
     """Open alerts, newest first, and then each fleet's last 5,000 resolved ones, most recently resolved first."""
-    names = [fleet] if fleet else await schedule.names(using.store)
+    names = list(filter(caller.may_see, [fleet] if fleet else await schedule.names(using.store)))
     end, filtered = page.offset + page.limit, (sensor, kind) != (None, None)
     depth = 0 if status == "open" else alerts.HISTORY if filtered else end
     found: list[Alert] = []
@@ -82,8 +83,8 @@ async def list_alerts(
 
 
 @router.get("/{alert}")
-async def get_alert(alert: Annotated[str, Path(max_length=128)], using: Using) -> AlertOut:
-    if (found := await alerts.find(using.store, alert)) is None:
+async def get_alert(alert: Annotated[str, Path(max_length=128)], using: Using, caller: Calling) -> AlertOut:
+    if (found := await alerts.find(using.store, alert)) is None or not caller.may_see(found.fleet):
         raise Problem(404, f"there is no alert {alert!r}")
     return AlertOut.of(found)
 

@@ -1,4 +1,4 @@
-"""A fleet's open alerts as the worker keeps them, and what receivers have been told."""
+"""A fleet's cases during one turn, and what receivers are to be told of them."""
 
 import secrets
 from collections.abc import Iterable, Sequence
@@ -8,58 +8,58 @@ import msgspec
 from oddone.alerts import Alert, AlertChanges, Mute, Notice, new_alert_id
 from oddone.findings import Finding
 from oddone.sketch.sketch import Sketch
+from oddone_workers.alerts.cases import Case, Closed
 
 _LABEL = "cases"
-
-
-class Case(msgspec.Struct):
-    alert: Alert
-    found_at: float
+_REFRESH = 60.0  # seconds between updates of an open alert's figures
 
 
 class _Stored(msgspec.Struct):
     cases: dict[str, Case] = {}
-
-
-def about_sensor(sensor: str) -> str:
-    return f"sensor/{sensor}"
-
-
-def subject_of(finding: Finding) -> str:
-    """A subject has one alert at a time, in however many windows, signals and kinds its problem shows."""
-    return f"group/{finding.group or ''}" if finding.sensor is None else about_sensor(finding.sensor)
+    closed: dict[str, Closed] = {}
 
 
 class Book:
-    """One turn's changes to the cases. `close` saves them."""
+    """Both dictionaries are by subject. `close` saves whatever has been done to them."""
 
     def __init__(self, fleet: str, sketch: Sketch, now: float) -> None:
         self._fleet, self._sketch, self._now = fleet, sketch, now
-        self._stored = sketch.archive.get(_LABEL, _Stored) or _Stored()
-        self.cases = self._stored.cases
+        stored = sketch.archive.get(_LABEL, _Stored) or _Stored()
+        self.cases = stored.cases
+        self.closed = {subject: closed for subject, closed in stored.closed.items() if closed.forget_at > now}
+        self._was_empty = not (stored.cases or stored.closed)
         self._changed: set[str] = set()
         self._resolved: list[Alert] = []
 
-    def open(self, subject: str, finding: Finding) -> Case:
-        label = self._sketch.roster.labels.get(finding.sensor or "")
-        alert = Alert(
-            id=new_alert_id(self._fleet),
-            fleet=self._fleet,
-            sensor=finding.sensor,
-            name=(label and label.name) or None,
-            group=finding.group,
-            kind=finding.kind,
-            kinds=[finding.kind],
-            signal=finding.signal,
-            window=finding.window,
-            score=finding.score,
-            reasons=finding.reasons,
-            details=finding.details,
-            opened_at=self._now,
-            muted=True,
-        )
-        self._changed.add(subject)
-        return self.cases.setdefault(subject, Case(alert, self._now))
+    def report(self, subject: str, finding: Finding) -> Case:
+        """Open the subject's alert or, if it is open, add to it without telling anybody."""
+        if (case := self.cases.get(subject)) is None:
+            label = self._sketch.roster.labels.get(finding.sensor or "")
+            alert = Alert(
+                id=new_alert_id(self._fleet),
+                fleet=self._fleet,
+                sensor=finding.sensor,
+                name=(label and label.name) or None,
+                group=finding.group,
+                kind=finding.kind,
+                reasons=[],
+                opened_at=self._now,
+                muted=True,
+            )
+            case = self.cases[subject] = Case(alert)
+        if finding.kind not in case.alert.kinds:
+            case.alert.kinds.append(finding.kind)
+            self._changed.add(subject)
+        self.refresh(subject, finding)
+        return case
+
+    def refresh(self, subject: str, finding: Finding) -> None:
+        """Keep an alert's figures current. They are those of the first finding of its own kind in a turn."""
+        case = self.cases[subject]
+        if finding.kind == (alert := case.alert).kind and self._now >= case.refreshed_at + _REFRESH:
+            alert.signal, alert.window, alert.score = finding.signal, finding.window, finding.score
+            alert.reasons, alert.details, case.refreshed_at = finding.reasons, finding.details, self._now
+            self._changed.add(subject)
 
     def resolve(self, subject: str, resolution: str) -> None:
         if case := self.cases.pop(subject, None):
@@ -81,15 +81,14 @@ class Book:
         return announced
 
     def close(self, announced: Iterable[Alert] = ()) -> AlertChanges:
-        if self.cases or self._resolved:
-            self._sketch.archive.put(_LABEL, self._stored)
-        told = (alert for alert in self._resolved if not alert.muted)
-        notices = [
-            Notice(secrets.token_hex(12), "alert.resolved", self._now, _most_serious_first(told)),
-            Notice(secrets.token_hex(12), "alert.opened", self._now, _most_serious_first(announced)),
-        ]
+        if self.cases or self.closed or not self._was_empty:
+            self._sketch.archive.put(_LABEL, _Stored(self.cases, self.closed))
+        told = _most_serious_first(alert for alert in self._resolved if not alert.muted)
+        notices = [Notice(secrets.token_hex(12), "alert.resolved", self._now, told)] if told else []
+        if opened := _most_serious_first(announced):
+            notices.append(Notice(secrets.token_hex(12), "alert.opened", self._now, opened))
         current = [self.cases[subject].alert for subject in self._changed & self.cases.keys()]
-        return AlertChanges(current, self._resolved, [notice for notice in notices if notice.alerts])
+        return AlertChanges(current, self._resolved, notices)
 
 
 def _most_serious_first(alerts: Iterable[Alert]) -> list[Alert]:

@@ -1,0 +1,140 @@
+"""When an alert is over: its later events speak for health, in enough numbers and for long enough."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from oddone.durations import seconds
+from oddone.findings import Finding
+from oddone_workers.alerts.book import Book
+from oddone_workers.alerts.budget import DAY
+from oddone_workers.alerts.cases import Case, Symptom, subject_of, symptom_of
+from oddone_workers.alerts.portrait import healthy_tail
+from oddone_workers.alerts.records import Record, Records
+from oddone_workers.checks.look import Scene
+from oddone_workers.looks import LOOKS_PER_SPAN, Looks
+
+CONVINCING = 8.0  # a log-likelihood ratio: 3,000 to 1
+
+_HOLD_INTERVALS = 12
+_NEW_NORMAL = "not recovered: the change has lasted so long that it is now the usual behaviour"
+_FADED = "not recovered, but no longer far enough from its peers to be reported"
+# By kind: what to say if findings stop with no sign of recovery, and for how long at least they must have stopped.
+_FADING = {
+    "outlier": (_FADED, DAY),
+    "contamination": (_FADED, DAY),
+    "drift": (_NEW_NORMAL, 3600.0),
+    "rate": (_NEW_NORMAL, 3600.0),
+    "shift": (_NEW_NORMAL, 3600.0),
+    "split": ("the group no longer falls into camps", 0.0),
+}
+
+
+class Ending(NamedTuple):
+    resolution: str
+    healthy_from: float
+
+
+def span_of(finding: Finding) -> float:
+    return seconds(finding.window or "0s")
+
+
+def usual_hold(scene: Scene) -> float:
+    """How long recovery must last."""
+    return min(seconds(scene.settings.windows()[0]), _HOLD_INTERVALS * seconds(scene.settings.interval))
+
+
+def review(book: Book, scene: Scene, looks: Looks, suspects: Collection[str], *, asked: bool) -> dict[str, Ending]:
+    """The cases whose symptoms have all ended, by subject."""
+    cases = {subject: case for subject, case in book.cases.items() if case.symptoms}
+    if not cases:
+        return {}
+    disturbed = {(f.group, f.signal): f.kind for f in looks.findings if f.kind in ("shift", "split")}
+    _examine_due(scene, cases.values(), Records(scene.sketch, suspects), disturbed, asked=asked)
+    _note_findings(book, looks)
+    endings = {}
+    for subject, case in cases.items():
+        row = scene.sketch.roster.row_of.get(case.alert.sensor or "")
+        for symptom in case.symptoms.values():
+            finding = symptom.finding
+            unjudged = row is not None and looks.standing.needed[row] > 0 and _FADING[finding.kind][0] == _FADED
+            in_camp = row is not None and disturbed.get((finding.group, finding.signal)) == "split"
+            if case.silent or unjudged or in_camp:
+                symptom.unseen_since = None
+        each = [_ending(scene, case, symptom) for symptom in case.symptoms.values()]
+        if not case.silent and len(ended := [ending for ending in each if ending]) == len(each):
+            resolution = next((e.resolution for e in ended if e.resolution != "recovered"), "recovered")
+            endings[subject] = Ending(resolution, max(ending.healthy_from for ending in ended))
+    return endings
+
+
+def _ending(scene: Scene, case: Case, symptom: Symptom) -> Ending | None:
+    finding, hold = symptom.finding, max(case.hold, usual_hold(scene))
+    if symptom.recovered and symptom.active_at - symptom.bad_until >= hold:
+        return Ending("recovered", symptom.bad_until)
+    by_signature = case.alert.kinds == ["contamination"] and not finding.details["source"]
+    if by_signature and finding.details["signature"] not in scene.faults:
+        return Ending("its signature was deleted", -math.inf)
+    resolution, least = _FADING[finding.kind]
+    if symptom.unseen_since and symptom.active_at - symptom.unseen_since >= max(least, hold, span_of(finding)):
+        return Ending(resolution, symptom.unseen_since)
+    return None
+
+
+def _note_findings(book: Book, looks: Looks) -> None:
+    """Any finding, however weak, keeps its symptom going unless it may rest on events from before the recovery."""
+    for last in looks.windows.values():
+        for finding in last.all_findings():
+            case = book.cases.get(subject_of(finding))
+            if case and (symptom := case.symptoms.get(symptom_of(finding))):
+                span, first_span = span_of(finding), span_of(symptom.finding)
+                if last.at - span >= symptom.bad_until:
+                    symptom.bad_until, symptom.recovered = last.at, False
+                if span <= (8 * first_span if finding.kind == "split" else max(first_span, DAY)):
+                    symptom.unseen_since = None
+
+
+def _examine_due(
+    scene: Scene, cases: Collection[Case], records: Records, disturbed: Collection[object], *, asked: bool
+) -> None:
+    """A long stretch is examined less often, and at the same moments as others of its length."""
+    roster = scene.sketch.roster
+    due: dict[str | None, list[Symptom]] = defaultdict(list)
+    for case in cases:
+        for symptom in case.symptoms.values():
+            finding = symptom.finding
+            events = int(roster.events[roster.members(finding.sensor, finding.group)].sum())
+            step = 2.0 ** math.floor(math.log2(max(scene.now - symptom.bad_until, 1e-3) / LOOKS_PER_SPAN))
+            if events != symptom.examined_events and (asked or scene.now // step * step > symptom.examined_at):
+                symptom.examined_at, symptom.examined_events = scene.now, events
+                due[finding.signal].append(symptom)
+    for symptoms in due.values():
+        start = min(symptom.bad_until for symptom in symptoms)
+        for symptom in symptoms:
+            finding = symptom.finding
+            wary = finding.sensor is not None and (finding.group, finding.signal) in disturbed
+            for record in records.of(finding, start):
+                if record.numeric == symptom.numeric:
+                    _examine(scene, symptom, record, wary=wary)
+
+
+def _examine(scene: Scene, symptom: Symptom, record: Record, *, wary: bool) -> None:
+    tally, finding, roster = record.tally, symptom.finding, scene.sketch.roster
+    events = tally.events(record.cells) * (tally.start >= symptom.bad_until)
+    if not events.any():
+        return
+    some = slice(np.searchsorted(tally.start, symptom.bad_until), np.flatnonzero(events)[-1] + 1)
+    first, evidence = healthy_tail(record.evidence(symptom.portrait, scene.now, wary=wary)[some])
+    if first:
+        symptom.bad_until = float(tally.end[some][first - 1])
+    last_seen = roster.last_seen[roster.members(finding.sensor, finding.group)].max()
+    symptom.active_at = float(min(tally.end[some][-1], last_seen, scene.now))
+    symptom.unseen_since = symptom.unseen_since or symptom.active_at
+    # The detector knows how noisy this fleet is, so its own measure of enough events guards against bursts.
+    enough = events[some][first:].sum() >= symptom.events_to_show
+    symptom.recovered = evidence >= CONVINCING and bool(
+        enough or symptom.active_at - symptom.bad_until >= 2 * span_of(finding)
+    )

@@ -1,0 +1,131 @@
+"""Many sensors that fall silent together are one problem: a gateway, a network, or this service."""
+
+import math
+import secrets
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from oddone.durations import in_words
+from oddone.findings import Finding
+from oddone.stats.samples import Ints
+from oddone_workers.alerts.book import Book
+from oddone_workers.alerts.budget import SILENCE_SHARE
+from oddone_workers.alerts.cases import Case, Outage
+from oddone_workers.checks.look import Scene
+from oddone_workers.silence.cadence import REPORTED, SILENT, Cadence, Mask, tick_of
+from oddone_workers.silence.deadlines import Deadlines
+
+_LEAST_OF_ALL = 3  # sensors, if nobody else in their group or fleet is sending either
+_LEAST_OF_SOME = 6  # otherwise, and at least this share of the fleet:
+_LEAST_SHARE = 0.001
+_MOST_GROUPS = 3  # that get an alert each when they fail together
+_STRAGGLERS = 0.1  # the share that may still be silent when an outage is over
+_EXAMPLES = 10
+
+
+def silent_finding(scene: Scene, sensor: str | None, group: str | None, reason: str, **details: Any) -> Finding:
+    """Limits on silence are set so that a healthy fleet passes one with this chance in a day."""
+    log_p = math.log(scene.settings.alert_budget * SILENCE_SHARE)
+    score = -log_p / math.log(10)
+    return Finding(
+        kind="silent", sensor=sensor, group=group, score=score, log_p=log_p, reasons=[reason], details=details
+    )
+
+
+def outage_finding(scene: Scene, group: str | None, outage: Outage) -> Finding:
+    size, left, examples = outage.size, len(outage.silent), outage.silent[:_EXAMPLES]
+    reason = f"{size:,} sensors stopped sending about {in_words(scene.now - outage.began)} ago"
+    reason += f", and {left:,} are not back" if left < size else ""
+    return silent_finding(scene, None, group, reason, sensors=size, still_silent=left, examples=examples)
+
+
+def follow_outages(book: Book, scene: Scene, cadence: Cadence) -> None:
+    """When an outage ends, those not yet back have their usual time again before each gets an alert of its own."""
+    roster = scene.sketch.roster
+    for subject, case in list(book.cases.items()):
+        if outage := case.outage:
+            back = cadence.is_back(roster, outage.silent)
+            outage.silent = [sensor for sensor, gone in zip(outage.silent, back.tolist(), strict=True) if not gone]
+            left = len(outage.silent)
+            if left <= _STRAGGLERS * outage.size or (left < _LEAST_OF_SOME and 2 * left <= outage.size):
+                rows = roster.rows_of(outage.silent)
+                cadence.state[rows], cadence.paused[rows] = SILENT, scene.now - cadence.arrived[rows]
+                back_now = outage.size - left
+                book.resolve(
+                    subject, f"{back_now:,} of {outage.size:,} sensors are sending again" if left else "sending again"
+                )
+
+
+def open_outages(book: Book, scene: Scene, cadence: Cadence, deadlines: Deadlines, overdue: Ints) -> Ints:
+    """Put newly overdue rows into outages, old or new, and return those that are silent on their own."""
+    for case in book.cases.values():
+        if case.outage:
+            overdue = _join(scene, cadence, case, case.outage, overdue)
+    if not len(overdue):
+        return overdue
+    survey = _Survey(scene, cadence, deadlines, overdue)
+    groups = np.array(scene.sketch.roster.groups, object)[deadlines.rows]
+    members = defaultdict(list)
+    for at, group in enumerate(groups.tolist()):
+        members[group].append(at)
+
+    everybody = np.arange(len(groups))
+    scopes = [np.array(members[group]) for group in sorted(set(groups[survey.overdue])) if group]
+    dark = [scope for scope in scopes if survey.is_dark(scope)]
+    if survey.is_dark(everybody) or len(dark) > _MOST_GROUPS:
+        dark = []
+    outages = [scope[survey.late[scope]] for scope in dark]
+    rest = np.setdiff1d(everybody, np.concatenate([everybody[:0], *dark]))
+    if survey.is_dark(everybody):
+        outages.append(rest[survey.late[rest]])
+    elif survey.overdue[rest].any() and survey.together[rest].sum() >= max(_LEAST_OF_SOME, _LEAST_SHARE * len(groups)):
+        outages.append(rest[survey.together[rest]])
+    for some in outages:
+        _open(book, scene, cadence, deadlines.rows[some])
+    return overdue[cadence.state[overdue] != REPORTED]
+
+
+class _Survey:
+    """Who else has stopped, among the rows being watched. They need not be overdue yet."""
+
+    def __init__(self, scene: Scene, cadence: Cadence, deadlines: Deadlines, overdue: Ints) -> None:
+        rows, now = deadlines.rows, scene.now
+        self._now, self._limit = now, deadlines.limit
+        self._arrived = arrived = cadence.arrived[rows]
+        self.overdue: Mask = np.isin(rows, overdue)
+        # One that has its own alert still counts if it stopped with the others, and only reached its limit sooner.
+        earliest = (arrived - self._limit)[self.overdue].min()
+        alike = deadlines.pages(rows) & ((cadence.state[rows] != REPORTED) | (arrived >= earliest))
+        self.together: Mask = self.overdue | (alike & (deadlines.after(0.5) <= now))
+        missed = (now - arrived > 1.2 * cadence.usual(rows) + tick_of(scene.settings)) & (deadlines.after(0.1) <= now)
+        self.late: Mask = self.together | (alike & missed)
+
+    def is_dark(self, scope: Ints) -> bool:
+        """Whether nobody in this part of the fleet is sending."""
+        if self.late[scope].sum() < _LEAST_OF_ALL or not self.overdue[scope].any():
+            return False
+        return bool(self._now - self._arrived[scope].max() >= self._limit[scope][self.overdue[scope]].min() / 2)
+
+
+def _join(scene: Scene, cadence: Cadence, case: Case, outage: Outage, overdue: Ints) -> Ints:
+    """Slow senders are missed later than quick ones."""
+    roster = scene.sketch.roster
+    joins = cadence.arrived[overdue] <= outage.began + (case.alert.opened_at - outage.began) / 2
+    if case.alert.group:
+        joins &= np.array([roster.groups[row] == case.alert.group for row in overdue.tolist()], np.bool_)
+    outage.silent += [roster.sensors[row] for row in overdue[joins].tolist()]
+    outage.size += int(joins.sum())
+    return overdue[~joins]
+
+
+def _open(book: Book, scene: Scene, cadence: Cadence, rows: Ints) -> None:
+    roster = scene.sketch.roster
+    groups = {roster.groups[row] for row in rows.tolist()}
+    began = float(cadence.arrived[rows].max())
+    outage = Outage(sorted(roster.sensors[row] for row in rows.tolist()), len(rows), began)
+    finding = outage_finding(scene, (groups.pop() or None) if len(groups) == 1 else None, outage)
+    case = book.report(f"outage/{secrets.token_hex(8)}", finding)
+    case.outage, case.last_seen = outage, began
+    cadence.state[rows] = REPORTED

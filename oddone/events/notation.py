@@ -13,6 +13,7 @@ AMBIGUOUS = "could be a decimal or thousands; save the numbers without thousands
 
 Meaning = Literal["decimal", "thousands", "unknown"]
 
+_ENOUGH = 10  # numbers that have only one reading
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF0B, 0xFF1A)} | {0x2212: ord("-")}  # full width; a true minus
 _EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _DECIMAL = re.compile(r"[+-]?[0-9]*([.,])[0-9]+(?:[eE][+-]?[0-9]+)?")
@@ -37,6 +38,8 @@ class Notation:
             elif match := _GROUPED.fullmatch(cell):
                 decimals[match[2] or {",": ".", ".": ","}.get(match[1], "")] += 1
             hundreds |= len(cell) == 3 and cell.isdigit()
+            if not either and decimals[","] + decimals["."] >= _ENOUGH:
+                break
         commas, points = decimals[","], decimals["."]
         if commas > points:
             # A few mistyped commas must not multiply every other number by 1,000.

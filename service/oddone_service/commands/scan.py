@@ -179,7 +179,7 @@ def _split(finding: "Finding") -> Iterator[str]:
     yield f"{who} splits into camps" + (":" if finding.signal == "default" else f" on {safe(finding.signal)}:")
     yield from (f"  {safe(reason)}" for reason in finding.reasons)
     for camp in finding.details["camps"]:
-        yield f"  {many(camp['size'], 'sensor')}: {_some(camp['examples'], camp['size'])}"
+        yield f"  The {camp['size']:,} include {_some(camp['examples'], camp['size'])}"
 
 
 def _collecting(collecting: dict[str, int | None]) -> Iterator[str]:

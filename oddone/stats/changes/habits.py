@@ -1,0 +1,222 @@
+"""What a sensor usually does, what its group did at some time, and how far a stretch lies outside both."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+from scipy.special import log_ndtr
+
+from oddone.stats.changes.tables import TINY, Counts, Mask, Table, average, quantile
+from oddone.stats.samples import Floats, Ints
+
+LEAST_PEERS = 3
+LEAST_MARGIN = 0.03  # of a share, or of a standard deviation
+EXACT = np.full(1, np.inf)  # as an exposure
+
+_CLIP = 3.0  # standard deviations, beyond which a sensor pulls the group's effect no further
+_CHANCE = 2.0  # standard deviations of a past period that are put down to chance, and not to the sensor's range
+_SUSPECT = 2.5  # standard deviations outside its range
+_SHORT_PERIOD = 600.0
+_SMALL_COUNT = 10.0  # periods of about this many events show bursts best; larger ones mostly show wandering
+
+
+class Habits(msgspec.Struct):
+    """Arrays of sensors by 1 by features, where the last axis may have length 1."""
+
+    usual: Floats
+    variance: Floats  # of one unit of exposure; counts need none
+    below: Floats  # how many steps under and over its expected level the sensor has been
+    above: Floats
+    burst: Floats  # the factor by which chance variation exceeds that of independent events
+    exposure: Floats  # that `usual` rests on; 0 for a sensor with no past
+    periods: Floats
+
+    def take(self, rows: Ints) -> Self:
+        """Row -1 has no past."""
+        taken = type(self)(*(part[rows].astype(np.float64) for part in msgspec.structs.astuple(self)))
+        taken.exposure[rows < 0] = 0
+        return taken
+
+
+class Effect(NamedTuple):
+    """How far the group was from its usual in each period, and the exposure that this rests on."""
+
+    size: Floats
+    exposure: Floats
+
+
+class Reading(NamedTuple):
+    """A stretch as one period. `z` is by how many standard deviations each feature lies outside its range."""
+
+    z: Floats
+    total: Table
+    habits: Habits
+    expected: Floats
+    pooled: Floats  # the exposure behind the group's effect
+
+
+def group_effect(table: Table, usual: Floats, variance: Floats, burst: Floats | float) -> Effect:
+    """A clipped mean that starts from the median, in which no sensor weighs more than two typical ones."""
+    present, loading = table.exposure > 0, table.loading(usual)
+    scale = loading.sum(axis=2, keepdims=True)
+    volume = table.exposure * scale
+    weight = table.exposure / (volume + quantile(volume, present) + TINY)
+    weight *= np.count_nonzero(present, axis=0) >= LEAST_PEERS
+    size = quantile((table.mean - usual) / (loading + TINY), present)
+    error = np.sqrt(burst / np.maximum(table.exposure, TINY))
+    for _ in range(2):
+        expected = usual + loading * size
+        if isinstance(table, Counts):
+            limit = _CLIP * error * (np.sqrt(np.abs(expected)) + error)
+        else:
+            limit = _CLIP * error * np.sqrt(variance)
+        pull = (weight * np.minimum(np.maximum(table.mean - expected, -limit), limit)).sum(axis=0)
+        size = size + pull / ((weight * loading).sum(axis=0) + TINY)
+    pooled = (weight * scale).sum(axis=0) ** 2 / ((weight**2 * scale / (table.exposure + TINY)).sum(axis=0) + TINY)
+    if isinstance(table, Counts):
+        # A group that sent none of what it hardly ever sends has not fallen to nothing.
+        due = pooled * average(loading / (scale + TINY), weight * scale, axis=0)
+        size = np.maximum(size, np.maximum(size, -1) * due / (due + 3))
+    return Effect(size, np.where(pooled > 0, pooled / (scale + TINY), np.inf))
+
+
+def learn_habits(table: Table, past: Mask, seconds: Floats, *, at_least_usual: bool = False) -> tuple[Habits, Effect]:
+    """Levels and ranges come from the `past` periods alone. Bursts show best in short periods, so all count for them.
+
+    With `at_least_usual`, the group's effect can excuse a sensor but never accuse it.
+    """
+    old = table.only(past)
+    exposure = old.exposure.sum(axis=1, keepdims=True)
+    known = table.only(exposure > 0)
+    usual = _level(old, np.zeros(1))
+    variance, burst = average(old.about(usual), old.exposure), np.full(1, 3.0)
+    for _ in range(2):
+        effect = group_effect(known, usual, variance, burst)
+        usual = _level(old, effect.size)
+        expected = usual + table.loading(usual) * effect.size
+        variance = average(old.about(expected), old.exposure)
+        burst = _burstiness(known, expected, variance, past)
+    low, high = (np.minimum(expected, usual), np.maximum(expected, usual)) if at_least_usual else (expected, expected)
+    error = np.sqrt(burst * (1 / np.maximum(old.exposure, TINY) + 1 / effect.exposure))
+    below, above = (reach(old, edge, variance, error, side) for side, edge in ((-1, low), (1, high)))
+    below, above = (np.maximum(side, quantile(side, exposure > 0)) for side in (below, above))
+    if isinstance(known, Counts):
+        burst = np.maximum(burst, _batch(known, usual, effect.size, burst, seconds) / 3)
+    periods = np.count_nonzero(old.exposure, axis=1, keepdims=True).astype(np.float64)
+    return Habits(usual, variance, below, above, burst, exposure, periods), effect
+
+
+def departure(
+    total: Table, habits: Habits, low: Floats, high: Floats, least_margin: Floats, pooled: Floats = EXACT
+) -> Floats:
+    """How many standard deviations each feature lies outside its range, which reaches out from `low` and `high`."""
+    edge = np.minimum(np.maximum(total.mean, total.moved(low, -habits.below)), total.moved(high, habits.above))
+    # Whoever has wandered so far may wander further, the more so if only a few periods have been seen.
+    further = np.where(total.mean > edge, habits.above, habits.below) * (0.35 + 3 / np.maximum(habits.periods, 1))
+    return standardise(total, habits, edge, np.hypot(least_margin, further), pooled)
+
+
+def standardise(total: Table, habits: Habits, level: Floats, margin: Floats, pooled: Floats = EXACT) -> Floats:
+    """The step from a level to a single period's mean, over the standard deviation that chance and a margin give."""
+    step, chance = _step(total, habits, level, pooled)
+    return np.asarray(step / np.hypot(chance, margin))
+
+
+def without_onset(differences: Floats, past: Mask) -> Floats:
+    """Leave out the two largest recent differences between periods, which may be the start of a change."""
+    recent = np.sort(np.where(past, 0, differences), axis=1)[:, :-2]
+    return np.concatenate([np.where(past, differences, 0), recent], axis=1)
+
+
+def prominence(reading: Reading) -> Floats:
+    """How many standard deviations each feature is from its expected level, if it wanders as its peers just have."""
+    _, total, habits, expected, pooled = reading
+    step, chance = _step(total, habits, expected, pooled)
+    present = total.exposure > 0
+    peers = np.count_nonzero(present, axis=0)
+    wander = np.sqrt(quantile(step**2 - (1.2 * chance) ** 2, present, 0.7).clip(min=0))
+    wander = np.maximum(wander, np.median(wander, axis=2, keepdims=True) * isinstance(total, Counts))
+    # Wandering that is small beside most peers' chance variation cannot be ruled out.
+    wander = np.maximum(wander, np.minimum(quantile(chance, present) / 3, 0.08 * total.unit(habits.variance)))
+    # Seven in ten normal draws are within about 1 of 0. The factor allows for an estimate from few peers.
+    margin = wander * (peers >= LEAST_PEERS) * (1.35 + 4 / np.maximum(peers, 1))
+    return np.asarray(np.abs(step) / np.hypot(chance, margin))
+
+
+def twice(measure: Callable[[Table], Reading], table: Table) -> Reading:
+    """Measure against all peers and, if a few stand out, again without their pull on the group's effect."""
+    reading = measure(table)
+    suspect = np.abs(reading.z).max(axis=2, keepdims=True) > _SUSPECT
+    if not suspect.any():
+        return reading
+    if np.count_nonzero(~suspect & (reading.total.exposure[..., :1] > 0)) >= LEAST_PEERS:
+        reading = measure(table.only(~suspect))
+    limit = prominence(reading)
+    return reading._replace(z=reading.z.clip(-limit, limit))
+
+
+def log_tail(z: Floats, tests: int) -> Floats:
+    """The log chance that any of so many two-sided tests gets this far."""
+    return np.asarray(np.minimum(0, log_ndtr(-np.abs(z)) + np.log(2 * max(1, tests))))
+
+
+def _step(total: Table, habits: Habits, level: Floats, pooled: Floats) -> tuple[Floats, Floats]:
+    """From a level to the observed mean, and its standard deviation by chance alone."""
+    error = np.sqrt(habits.burst * (1 / (total.exposure + TINY) + 1 / (habits.exposure + TINY) + 1 / pooled))
+    step = total.step(level, total.mean)
+    chance = error * total.noise(level, habits.variance) * (np.abs(step) + TINY) / (np.abs(total.mean - level) + TINY)
+    return step, chance.clip(TINY, 1e70)
+
+
+def _level(old: Table, effect: Floats) -> Floats:
+    if isinstance(old, Counts):
+        # A quarter of an event stands for what has not happened yet.
+        exposure = (old.exposure * (1 + effect)).sum(axis=1, keepdims=True)
+        plain = old.exposure.sum(axis=1, keepdims=True)
+        return np.asarray(((old.exposure * old.mean).sum(axis=1, keepdims=True) + 0.25) / (exposure + (plain == 0)))
+    return average(old.mean - effect, old.exposure)
+
+
+def reach(old: Table, expected: Floats, variance: Floats, error: Floats, side: int) -> Floats:
+    """The most steps that any period surely lay on one side of its expected level."""
+    if isinstance(old, Counts):
+        surely = np.maximum(np.sqrt(old.mean) - side * _CHANCE * error / 2, 0) ** 2
+    else:
+        surely = old.mean - side * _CHANCE * error * old.noise(expected, variance)
+    steps = np.where(old.exposure > 0, side * old.step(expected, surely), 0)
+    return np.asarray(steps.max(axis=1, keepdims=True, initial=0))
+
+
+def _burstiness(table: Table, expected: Floats, variance: Floats, past: Mask) -> Floats:
+    """From the differences between neighbouring periods. It is never below that of the typical sensor or feature."""
+    first, second = table.exposure[:, :-1], table.exposure[:, 1:]
+    both = first + second + TINY
+    squares = np.diff(table.mean - expected, axis=1) ** 2 * (first * second / both)
+    if isinstance(table, Counts):
+        seen = (first * table.mean[:, :-1] + second * table.mean[:, 1:]) / both
+        if table.mean.shape[2] > 1:
+            seen = seen * (1 - seen)
+        weight = both / (both * (expected[:, :-1] + expected[:, 1:]) / 4 + _SMALL_COUNT) ** 2
+    else:
+        seen = np.maximum((table.variance[:, :-1] + table.variance[:, 1:]) / 2, variance)
+        weight = both / (both / 2 + _SMALL_COUNT) ** 2
+    seen = weight * seen * (first * second > 0)
+    squares, pairs = weight * squares * (seen > 0), np.count_nonzero(seen, axis=1, keepdims=True)
+    seen = seen.sum(axis=1, keepdims=True) + TINY
+    whole = squares.sum(axis=1, keepdims=True) / seen
+    own = (without_onset(squares, past[:, 1:]).sum(axis=1, keepdims=True) / seen).clip(min=1)
+    # A sensor that has shown little is taken to be among the burstier ones.
+    shrunk = own * (quantile(whole, pairs > 0, 0.85) / own).clip(min=1) ** (10 / (pairs + 10))
+    burst = np.maximum(shrunk, quantile(whole, pairs > 0))
+    return np.asarray(1.1 * np.maximum(burst, quantile(burst.T, pairs.sum(axis=0, keepdims=True).T > 0).T))
+
+
+def _batch(table: Counts, usual: Floats, effect: Floats, burst: Floats, seconds: Floats) -> Floats:
+    """The most events by which a period stood out from both of its neighbours. They may all come within seconds."""
+    level, exposure = table.mean / np.maximum(1, 1 + effect), table.exposure[:, 1:-1]
+    around = np.maximum(level[:, :-2], level[:, 2:]) * exposure
+    around = around * np.where(seconds[1:-1, None] > _SHORT_PERIOD, 2, 1.3) + np.sqrt(burst * around)
+    batch = (level[:, 1:-1] * exposure - around).max(axis=1, keepdims=True, initial=0)
+    # A batch of one symbol is a dip in the share of all the others.
+    return np.asarray(np.maximum(batch, batch.max(axis=2, keepdims=True) * usual / usual.sum(axis=2, keepdims=True)))

@@ -63,6 +63,31 @@ async def test_a_slow_upload_that_keeps_going_is_taken_and_so_is_one_after_a_res
     assert await status_of(reader) == 200
 
 
+@pytest.mark.parametrize(
+    "framing", [b"Content-Length: 32\r\n\r\n%s", b"Transfer-Encoding: chunked\r\n\r\n20\r\n%s\r\n0\r\n\r\n"]
+)
+@pytest.mark.parametrize("step", [7, 1000])
+async def test_events_sent_with_an_offer_of_http2_count(connect, service, monkeypatch, framing, step):
+    monkeypatch.setattr(protocol, "TICK", 60)
+    reader, writer = await connect()
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    two = (HEAD + offer + framing % LINE) * 2
+    for start in range(0, len(two), step):
+        writer.write(two[start : start + step])
+        await asyncio.sleep(0.001)
+    assert [await status_of(reader), await status_of(reader)] == [200, 200]
+    assert (await service.get("/v1/fleets/f"))["events"] == 2
+
+
+@pytest.mark.parametrize(
+    "sent", [b"\x16\x03\x01 TLS", b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", HEAD + b"Content-Length: -1\r\n\r\n"]
+)
+async def test_what_is_not_a_request_for_us_gets_a_400(connect, sent):
+    reader, writer = await connect()
+    writer.write(sent)
+    assert await status_of(reader) == 400
+
+
 async def test_endless_headers_are_refused(connect):
     reader, writer = await connect()
     writer.write(HEAD + b"X-Long: " + b"x" * protocol.MAX_HEAD)

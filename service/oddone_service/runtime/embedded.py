@@ -29,6 +29,7 @@ _SETTINGS = {
     "unixsocketperm": "600",
     "appendonly": "yes",
     "appendfsync": "always",
+    "aof-use-rdb-preamble": "no",  # as plain commands, the data outlive a change between Redis and Valkey on PATH
     "save": "",
     "maxmemory-policy": "noeviction",
     "loglevel": "warning",

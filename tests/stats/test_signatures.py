@@ -66,11 +66,12 @@ def test_bursts_and_individuality_raise_no_more_alarms_than_the_level(weights):
 
 
 def test_the_interval_covers_the_fraction():
-    rng, signature, covered = np.random.default_rng(2), from_weights({"E4": 1}), []
+    rng, signature, intervals = np.random.default_rng(2), from_weights({"E4": 1}), []
     for _ in range(40):
         result = find_contaminated(symbols(draw(rng, [0.05] * 5, E4, rough=True)), signature)
-        covered += [low <= 0.05 <= high < 0.3 for low, high in (result.explain(row).interval for row in range(5))]
-    assert np.mean(covered) >= 0.9
+        intervals += [result.explain(row).interval for row in range(5)]
+    low, high = np.transpose(intervals)
+    assert np.mean((low <= 0.05) & (high >= 0.05) & (high < 0.3)) >= 0.9
 
 
 def test_a_sensor_is_compared_with_its_peers_in_the_same_periods():
@@ -137,7 +138,9 @@ def test_values_are_found_by_given_ranges_a_captured_source_or_likeness(offset, 
         assert result.log_p[1] < ALERT
         explanation = result.explain(1)
         assert explanation.fraction == pytest.approx(0.1, abs=0.02)
-        low, high = ((float(end) - offset) / unit for end in explanation.culprits[0].label.split(" to "))
+        low, high = (
+            (float(end.replace(",", "")) - offset) / unit for end in explanation.culprits[0].label.split(" to ")
+        )
         assert 2 < low < 4.5 < 5.5 < high < 6.1
 
 

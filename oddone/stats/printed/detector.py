@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 
 from oddone.stats import bounds
+from oddone.stats.fleet.wording import symbol_reason
 from oddone.stats.printed.closeness import Reference, Stream, check_delta
 from oddone.stats.samples import Floats, Ints, Sample
 from oddone.stats.signatures.columns import columns_around
@@ -55,7 +56,7 @@ def compare_printed(sample: Sample, *, alpha: float = 0.05, delta: float, outlie
         label = columns.describe(used[[top]])[0][0]
         return Explanation(
             [
-                f"{label} is {own[top]:.1%} of its events, against {pool[top]:.1%} for peers",
+                symbol_reason(label, own[top], pool[top]),
                 f"its L1 distance from its peers is {np.abs(own - pool).sum():.2g}",
             ]
         )

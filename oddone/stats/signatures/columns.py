@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddone.stats.fleet.wording import numbers
 from oddone.stats.samples import Floats, Ints, Sample, Symbols, Values
 from oddone.stats.signatures.signature import MAX_PARTS, Signature
 
@@ -109,7 +110,4 @@ def _bins(sample: Values, edges: Floats, sources: Sequence[int]) -> Bins:
 
 
 def _span(low: float, high: float) -> str:
-    if low == high:
-        return f"{low:.10g}"
-    digits = int(np.clip(3 + np.log10(max(abs(low), abs(high)) / (high - low)), 4, 15))
-    return f"{low:.{digits}g} to {high:.{digits}g}"
+    return f"{low:.10g}" if low == high else " to ".join(numbers(low, high))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from oddone.stats.fleet.wording import percents
 from oddone.stats.samples import Floats, Ints
 from oddone.stats.signatures.match import Match
 
@@ -49,7 +50,9 @@ class Contamination:
             return Explanation(0.0, (0.0, 1.0), [], [])
         fraction, low, high = match.fraction(row)
         culprits = _culprits(match, row, fraction)
-        reasons = [f"about {_percent(fraction)} of its events match the fault ({_percent(low)} to {_percent(high)})"]
+        reasons = [
+            f"about {percents(fraction, 0)[0]} of its events match the fault ({' to '.join(percents(low, high))})"
+        ]
         reasons += [
             f"{culprit.label}: {culprit.events:,} of its events, each {culprit.posterior:.0%} likely to be the fault's"
             for culprit in culprits
@@ -69,7 +72,3 @@ def _culprits(match: Match, row: int, fraction: float) -> list[Culprit]:
         if counts[part].any()
     ]
     return sorted(culprits, key=lambda culprit: -culprit.events * culprit.posterior)[:_SHOWN]
-
-
-def _percent(share: float) -> str:
-    return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"

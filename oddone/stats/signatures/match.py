@@ -134,7 +134,9 @@ class Match:
         mixture = (1 - coarse) * np.r_[self.baseline, 0] + coarse * fault
         pull = np.linalg.norm(mixture * (scores - (mixture * scores).sum(axis=1, keepdims=True)), axis=1)
         pull = np.interp(p, coarse[:, 0], pull)
-        individual = self._noise.individuality * (pull**2 - ((1 - p) * pull[0]) ** 2).clip(min=0)
+        # It acts on log shares, so its size between a candidate and the estimate is their geometric mean.
+        between = pull * np.interp(estimate, p, pull)
+        individual = self._noise.individuality * (between - (1 - p) * (1 - estimate) * pull[0] ** 2).clip(min=0)
         variance = self._noise.dispersion * sampling + individual + self._spread * ((1 - p) * self._unit) ** 2
         if self._taught_by:
             # Weights that rest on one burst each overstate the gap, by up to their own total.

@@ -80,8 +80,10 @@ def profile_of(
 ) -> Profile:
     """By default, of the signal and window in which the sensor is oddest. It leaves `sketch` unfit to be saved."""
     row, now = sketch.roster.row_of[sensor], report.evaluated_at or 0
-    odd = next((f for f in report.about(sensor) if f.kind in _ABOUT_THE_MIX and signal in (None, f.signal)), None)
-    signal = signal or (odd.signal if odd else None)
+    findings = [finding for finding in report.about(sensor) if signal in (None, finding.signal)]
+    odd = next((finding for kind in _ABOUT_THE_MIX for finding in findings if finding.kind == kind), None)
+    shown = odd or next(iter(findings), None)
+    signal = signal or (shown.signal if shown else None)
     window = window or (odd and odd.window) or settings.windows()[-1]
     result = Profile(sensor, signal, window, report.signals, settings.windows())
     if (found := _find_cohort(sketch, report, row, signal)) is None:
@@ -112,7 +114,7 @@ def profile_of(
     if odd and (stretch := profile.odd_stretch([p.followed for p in result.history], figures[followed].deviation())):
         result.began = result.history[stretch.start].start
         if any(period.followed.own is not None for period in result.history[stretch.stop :]):
-            result.ended = result.history[stretch.stop].start
+            result.ended = result.history[stretch.stop - 1].end
     return result
 
 

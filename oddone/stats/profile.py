@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from oddone.stats.samples import Floats, Ints, Sample, Symbols, Values
 
-PERCENTILES = (5, 25, 50, 75, 95, 99)
+PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 
 _RANGE = (0.05, 0.5, 0.95)
 _RANGE_IN_SIGMAS = 3.29
@@ -17,6 +17,8 @@ _CANDIDATES = 64
 _BINS = 48
 _EVENTS_PER_STEP = 30
 _FEWEST_STEPS = 12
+_CAP = 6  # standard deviations; a step beyond half of this joins a gross fault's stretch
+_PRICE_OF_AN_END = 6  # in twice the log-likelihood
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,8 @@ def symbol_shares(sample: Symbols, row: int) -> dict[int, Figure]:
 def histogram(sample: Values, row: int) -> tuple[Floats, bool, list[Figure]]:
     """Bin edges, whether they are logarithmic, and each bin's share. The end bins take in what lies beyond them."""
     ends = _percentiles(sample, sample.row, sample.sensors, (0.5, 99.5))
-    covered = [[f.own, *(vars(f.peers).values() if f.peers else ())] for f in (Figure.of(end, row) for end in ends)]
-    low, high = np.clip([np.min(covered), np.max(covered)], -1e300, 1e300).tolist()
+    covered = np.r_[ends[:, row], np.nanquantile(ends, _RANGE, axis=1, method="nearest").ravel()].clip(-1e300, 1e300)
+    low, high = float(covered.min()), float(covered.max())
     if logarithmic := 0 < 30 * low < high:
         edges = np.geomspace(low, high, _BINS + 1)
     else:
@@ -108,7 +110,11 @@ def percentiles(sample: Values, row: int) -> dict[int, Figure]:
 
 def most_telling(figures: dict[int, Figure]) -> int:
     """The percentile that differs most. One far out in a tail needs a lead, since it is noisier period by period."""
-    return max(figures, key=lambda level: (abs(figures[level].deviation()) / (1 + abs(level - 50) / 40), level == 50))
+
+    def telling(level: int) -> tuple[float, bool]:
+        return min(abs(figures[level].deviation()), 2 * _CAP) / (1 + abs(level - 50) / 40), level == 50
+
+    return max(figures, key=telling)
 
 
 def steps_of(sample: Sample) -> Ints:
@@ -152,11 +158,12 @@ def odd_stretch(history: list[Figure], sign: float) -> range | None:
     seen = [at for at, figure in enumerate(history) if figure.own is not None]
     if not seen:
         return None
-    total = np.cumsum([0, *(np.clip(np.sign(sign) * history[at].deviation(), -4, 4) for at in seen)])
+    total = np.cumsum([0, *(np.clip(np.sign(sign) * history[at].deviation(), -_CAP, _CAP) for at in seen)])
     start, stop = np.triu_indices(len(total), 1)
-    fit = (total[stop] - total[start]).clip(min=0) ** 2 / (stop - start) - 6 * (start > 0) - 6 * (stop < len(seen))
+    inner_ends = np.add(start > 0, stop < len(seen), dtype=int)
+    fit = (total[stop] - total[start]).clip(min=0) ** 2 / (stop - start) - _PRICE_OF_AN_END * inner_ends
     best = fit.argmax()
-    return range(seen[start[best]], seen[stop[best] - 1] + 1) if fit[best] > 4 else None
+    return range(seen[start[best]], seen[stop[best] - 1] + 1) if fit[best] > _PRICE_OF_AN_END else None
 
 
 def _step_keys(sample: Sample, steps: Ints) -> tuple[Ints, int]:

@@ -20,7 +20,10 @@ export const fleetApi = (fleet) => `v1/fleets/${encodeURIComponent(fleet)}`;
 export const named = (collection, name) => collection + (/^\.\.?$/.test(name) ? "%2F" : "/") + encodeURIComponent(name);
 
 export async function call(method, path, { body, signal, key = storedKey() } = {}) {
-  const headers = { ...(key && { Authorization: `Bearer ${key}` }), ...(body && { "Content-Type": "application/json" }) };
+  const headers = {
+    ...(key && { Authorization: `Bearer ${key}` }),
+    ...(body && { "Content-Type": "application/json" }),
+  };
   let response, text;
   try {
     response = await fetch(path, { method, headers, signal, body: JSON.stringify(body), cache: "no-cache" });
@@ -53,7 +56,10 @@ export function usePoll(path, query, seconds = 3) {
       stop();
       const own = (request = new AbortController());
       const signal = AbortSignal.any([own.signal, AbortSignal.timeout(PATIENCE)]);
-      const outcome = await call("GET", url, { signal }).then((data) => ({ data }), (error) => ({ error }));
+      const outcome = await call("GET", url, { signal }).then(
+        (data) => ({ data }),
+        (error) => ({ error }),
+      );
       if (own.signal.aborted) return;
       setState((last) => (outcome.data || outcome.error.status < 500 ? outcome : { ...last, ...outcome }));
       if (!document.hidden) timer = setTimeout(poll, seconds * 1000);

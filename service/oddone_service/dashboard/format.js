@@ -8,7 +8,7 @@ export const score = format({ minimumFractionDigits: 1, maximumFractionDigits: 1
 export const share = format({ style: "percent", maximumSignificantDigits: 2 });
 export const many = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const percentile = (level) => (level === 50 ? "Median" : `${level}th percentile`);
+export const percentile = (level) => (level === 50 ? "Median" : `${level}${level === 1 ? "st" : "th"} percentile`);
 
 /** A format with enough digits to tell these readings apart, be they 0.0031 or 101,325.4. */
 export function readings(values) {
@@ -20,7 +20,12 @@ export function readings(values) {
   return format({ maximumSignificantDigits: digits, notation });
 }
 
-const UNITS = [["day", 86_400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const UNITS = [
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+  ["second", 1],
+];
 const relative = new Intl.RelativeTimeFormat("en");
 
 export function fromNow(time) {

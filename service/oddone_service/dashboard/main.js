@@ -20,7 +20,9 @@ const PAGES = [
 ];
 const SECTIONS = { fleets: "Fleets", alerts: "Alerts", deliveries: "Deliveries" };
 
-const NotFound = () => html`<${Heading} title="No such page" /><p><a href="#/">See all fleets</a></p>`;
+const NotFound = () =>
+  html`<${Heading} title="No such page" />
+    <p><a href="#/">See all fleets</a></p>`;
 
 function resolve(path) {
   const [pattern, Page] = PAGES.find(([pattern]) => pattern.test(path)) ?? [/^/, NotFound];
@@ -70,10 +72,12 @@ function App() {
       ${storedKey() && !locked && html`<button onClick=${signOut}>Sign out</button>`}
     </header>
     <main ref=${main} tabindex="-1">
-      ${!reachable && html`<${Notice}>The server or its store is not answering, so this page may be out of date. Trying again.<//>`}
-      ${locked
-        ? html`<${KeyPrompt} onAccepted=${() => setLocked(false)} />`
-        : html`<${Page} key=${path} query=${query} ...${names} />`}
+      ${!reachable && html`<${Notice}>The server or its store is not answering, so this may be out of date.<//>`}
+      ${
+        locked
+          ? html`<${KeyPrompt} onAccepted=${() => setLocked(false)} />`
+          : html`<${Page} key=${path} query=${query} ...${names} />`
+      }
     </main>
   `;
 }

@@ -62,7 +62,7 @@ class _Commentary:
     async def update(self) -> None:
         answer = await self._fleet.call("GET", "/findings", params={"limit": _MOST_PRINTED})
         first, told = self._told is None, self._told or set()
-        for finding in answer["findings"]:
+        for finding in sorted(answer["findings"], key=lambda finding: finding["kind"] != "outlier"):
             if (identity := tuple(finding[name] for name in ("kind", "sensor", "group", "signal"))) not in told:
                 told.add(identity)
                 signal = f" in {finding['signal']}" if finding["signal"] not in (None, DEFAULT_SIGNAL) else ""

@@ -51,7 +51,7 @@ class _Reports:
     time: Floats  # from the start of the demo
 
     def having(self, fault: Planted) -> np.typing.NDArray[np.bool_]:
-        return (self.pump == fault.pump) & (self.time >= -60 * fault.minutes)
+        return np.equal(self.pump, fault.pump) & (self.time >= -60 * fault.minutes)
 
 
 class Station:

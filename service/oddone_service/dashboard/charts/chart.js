@@ -6,7 +6,8 @@ const dark = matchMedia("(prefers-color-scheme: dark)");
 
 /** A colour of the style sheet's, read at each drawing. */
 export const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-export const font = (scale = 1, weight = 400) => `${weight} ${12 * scale}px ${getComputedStyle(document.body).fontFamily}`;
+export const font = (scale = 1, weight = 400) =>
+  `${weight} ${12 * scale}px ${getComputedStyle(document.body).fontFamily}`;
 
 export const axis = (options) => ({
   font: font(),

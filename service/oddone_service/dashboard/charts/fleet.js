@@ -10,7 +10,7 @@ const DOTS = {
   typical: ["typical", 6],
   collecting: ["collecting", 6],
   silent: ["silent", 9],
-  "other finding": ["flagged", 9],
+  "other finding": ["amber", 9],
   outlier: ["outlier", 11],
 };
 const NAMED = 10;
@@ -19,7 +19,10 @@ const REACH = 20; // pixels
 const classOf = ({ status, kind }) => (kind && ["typical", "collecting"].includes(status) ? "other finding" : status);
 const heightOf = (point) => Math.max(0, point.score ?? 0);
 const shortened = (text) => (text.length > 24 ? `…${text.slice(-23)}` : text);
-const place = (plot, point, canvas) => [plot.valToPos(point.position, "x", canvas), plot.valToPos(heightOf(point), "y", canvas)];
+const place = (plot, point, canvas) => [
+  plot.valToPos(point.position, "x", canvas),
+  plot.valToPos(heightOf(point), "y", canvas),
+];
 
 function nameOddest(plot, points) {
   const { ctx, bbox } = plot;
@@ -27,17 +30,21 @@ function nameOddest(plot, points) {
   const taken = [];
   ctx.save();
   Object.assign(ctx, { font: font(unit, 600), fillStyle: colour("text")(), textAlign: "left", textBaseline: "middle" });
-  const odd = points.filter((point) => point.kind && heightOf(point) > 2).sort((a, b) => heightOf(b) - heightOf(a));
+  Object.assign(ctx, { strokeStyle: colour("surface")(), lineWidth: 6 * unit, lineJoin: "round" });
+  const odd = points.filter((point) => point.kind).sort((a, b) => heightOf(b) - heightOf(a));
   for (const point of odd.slice(0, NAMED)) {
     const [x, y] = place(plot, point, true);
     const width = ctx.measureText(shortened(point.sensor)).width;
     const fits = (left) =>
-      left >= bbox.left && left + width <= bbox.left + bbox.width &&
+      left >= bbox.left &&
+      left + width <= bbox.left + bbox.width &&
       ![...taken, ...odd.map((other) => [...place(plot, other, true), 0])].some(
-        ([start, middle, length]) => Math.abs(middle - y) < 13 * unit && start - 5 * unit < left + width && left < start + length + 5 * unit,
+        ([start, middle, length]) =>
+          Math.abs(middle - y) < 13 * unit && start - 5 * unit < left + width && left < start + length + 5 * unit,
       );
     const left = [x + 10 * unit, x - 10 * unit - width].find(fits);
     if (left === undefined) continue;
+    ctx.strokeText(shortened(point.sensor), left, y);
     ctx.fillText(shortened(point.sensor), left, y);
     taken.push([left, y, width]);
   }
@@ -72,11 +79,21 @@ function options(state) {
       }),
       axis({
         size: fitLabels,
-        splits: (_, __, ___, high) => [0, ...(high < 500 ? [3, 30, 300] : []), 10, 100, 1e3, 1e4, 1e5, 1e6].filter((at) => at <= high),
+        splits: (_, __, ___, high) =>
+          [0, ...(high < 500 ? [3, 30, 300] : []), 10, 100, 1e3, 1e4, 1e5, 1e6].filter((at) => at <= high),
         filter: (_, splits) => splits,
         values: (_, splits) => splits.map((value) => compact(value)),
       }),
-      axis({ scale: "x", size: 0, splits: () => groups().slice(1).map((span) => span.position - 0.5), values: () => [] }),
+      axis({
+        scale: "x",
+        side: 2,
+        size: 0,
+        splits: () =>
+          groups()
+            .slice(1)
+            .map((span) => span.position - 0.5),
+        values: () => [],
+      }),
     ],
     hooks: { draw: [(plot) => nameOddest(plot, state().points)] },
   };
@@ -84,7 +101,9 @@ function options(state) {
 
 export function FleetChart({ fleet, overview }) {
   const { points } = overview;
-  const heights = Object.keys(DOTS).map((name) => points.map((point) => (classOf(point) === name ? heightOf(point) : null)));
+  const heights = Object.keys(DOTS).map((name) =>
+    points.map((point) => (classOf(point) === name ? heightOf(point) : null)),
+  );
 
   function pick(plot) {
     const distances = points.map((point) => {
@@ -96,7 +115,9 @@ export function FleetChart({ fleet, overview }) {
   }
   const tip = (at) => html`
     <strong>${points[at].sensor}</strong>
-    <p class="muted">${points[at].kind ?? points[at].status}${points[at].score !== null && `, score ${score(points[at].score)}`}</p>
+    <p class="muted">
+      ${points[at].kind ?? points[at].status}${points[at].score !== null && `, score ${score(points[at].score)}`}
+    </p>
   `;
   return html`
     <${Chart}
@@ -112,8 +133,11 @@ export function FleetChart({ fleet, overview }) {
 
 export const FleetLegend = ({ points }) => html`
   <p class="legend">
-    ${Object.entries(DOTS).reverse().map(
-      ([name, [tone]]) => points.some((point) => classOf(point) === name) && html`<span class="dot ${tone}">${name}</span>`,
-    )}
+    ${Object.entries(DOTS)
+      .reverse()
+      .map(
+        ([name, [tone]]) =>
+          points.some((point) => classOf(point) === name) && html`<span class="dot ${tone}">${name}</span>`,
+      )}
   </p>
 `;

@@ -1,7 +1,7 @@
 import { usePoll } from "../api.js";
 import { count } from "../format.js";
 import { fleetPage, setQuery } from "../location.js";
-import { Badge, Card, Empty, Filter, Heading, Pager, Pending, Time } from "../parts/basics.js";
+import { Badge, Card, Empty, Filter, Heading, Pager, Pending, Stale, Time } from "../parts/basics.js";
 import { KINDS, Reasons, Subject, whereSeen } from "../parts/findings.js";
 import { html } from "../view.js";
 
@@ -11,7 +11,9 @@ const Alert = ({ alert }) => html`
   <li>
     <div>
       <${Subject} fleet=${alert.fleet} about=${alert} /> <span class="muted">${alert.name}</span>
-      <p class="muted"><a href=${fleetPage(alert.fleet)}>${alert.fleet}</a>${whereSeen(alert) && ` · ${whereSeen(alert)}`}</p>
+      <p class="muted">
+        <a href=${fleetPage(alert.fleet)}>${alert.fleet}</a>${whereSeen(alert) && ` · ${whereSeen(alert)}`}
+      </p>
     </div>
     <${Reasons} reasons=${alert.reasons} />
     <div class="aside">
@@ -31,24 +33,41 @@ function AlertList({ title, status, empty, query }) {
   const { data, error } = usePoll("v1/alerts", { status, fleet: query.fleet, kind: query.kind, offset, limit: PAGE });
   return html`
     <${Card} title=${title} controls=${data?.total > 0 && html`<${Badge}>${count(data.total)}<//>`}>
-      ${!data && html`<${Pending} error=${error} />`}
-      ${data?.total === 0 && html`<${Empty}>${empty}<//>`}
-      ${data?.total > 0 &&
-      html`<ol class="findings alerts">${data.alerts.map((alert) => html`<${Alert} key=${alert.id} alert=${alert} />`)}</ol>
-        <${Pager} total=${data.total} offset=${offset} limit=${PAGE} onChange=${(to) => setQuery({ [status]: to })} />`}
+      ${!data && html`<${Pending} error=${error} />`} ${data?.total === 0 && html`<${Empty}>${empty}<//>`}
+      ${
+        data?.total > 0 &&
+        html`<ol class="findings">
+            ${data.alerts.map((alert) => html`<${Alert} key=${alert.id} alert=${alert} />`)}
+          </ol>
+          <${Pager}
+            total=${data.total}
+            offset=${offset}
+            limit=${PAGE}
+            onChange=${(to) => setQuery({ [status]: to })}
+          />`
+      }
     <//>
   `;
 }
 
 export function Alerts({ query }) {
-  const fleets = usePoll("v1/fleets", {}, 60).data?.fleets.map((about) => about.fleet) ?? [];
+  const fleets = usePoll("v1/fleets", {}, 15).data?.fleets ?? [];
+  const names = fleets.map((about) => about.fleet);
+  const stale = fleets.some((about) => about.stale && (query.fleet ?? about.fleet) === about.fleet);
   const filter = (label, name, values) => html`
-    <${Filter} label=${label} name=${name} value=${query[name]} options=${[["", "All"], ...values]} resets=${["open", "resolved"]} />
+    <${Filter}
+      label=${label}
+      name=${name}
+      value=${query[name]}
+      options=${[["", "All"], ...values]}
+      resets=${["open", "resolved"]}
+    />
   `;
   return html`
     <${Heading} title="Alerts" facts=${["One for each problem, from when it opens until it is resolved"]}>
-      ${filter("Fleet", "fleet", fleets)}${filter("Kind", "kind", Object.keys(KINDS))}
+      ${filter("Fleet", "fleet", names)}${filter("Kind", "kind", Object.keys(KINDS))}
     <//>
+    <${Stale} stale=${stale} />
     <${AlertList} title="Open" status="open" empty="No alert is open." query=${query} />
     <${AlertList} title="Resolved" status="resolved" empty="None has been resolved yet." query=${query} />
   `;

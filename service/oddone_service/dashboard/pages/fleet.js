@@ -30,26 +30,34 @@ const Tally = ({ tally }) => html`
 const Progress = ({ events, needed }) => html`
   <${Card}
     title="Collecting events for a first verdict"
-    note=${needed
-      ? `About ${many(needed, "more event")} needed, over all sensors. A gross fault is reported sooner.`
-      : "A verdict needs at least three sensors that send the same signal."}
+    note=${
+      needed
+        ? `About ${many(needed, "more event")} needed, over all sensors. A gross fault is reported sooner.`
+        : "A verdict needs at least three sensors that send the same signal."
+    }
   >
-    ${needed > 0 && html`<div class="padded"><progress aria-label="Progress" value=${events} max=${events + needed} /></div>`}
+    ${needed > 0 && html`<progress aria-label="Progress" value=${events} max=${events + needed} />`}
   <//>
 `;
 
 function Results({ fleet, about, verdict, overview, query }) {
-  const sampled = overview.points.length < overview.sensors;
-  const note = `${sampled ? "The oddest sensors and a sample of the rest" : "One dot for each sensor"}. The higher, the stronger the evidence that it differs from its peers.`;
+  const dots =
+    overview.points.length < overview.sensors ? "The oddest and a sample of the rest" : "One dot for each sensor";
+  const note = `${dots}. The higher, the stronger the evidence that it differs from its peers.`;
   return html`
     <${Tally} tally=${about.tally} />
     ${verdict.status === "collecting" && html`<${Progress} events=${about.events} needed=${verdict.events_needed} />`}
-    ${overview.points.length > 2 &&
-    html`<${Card} title="The fleet" note=${note} controls=${html`<${FleetLegend} points=${overview.points} />`}>
-      <${FleetChart} fleet=${fleet} overview=${overview} />
-    <//>`}
-    ${verdict.status === "ready" && !overview.findings.outlier &&
-    html`<${Card} title="Outliers"><${Empty}>No sensor stands out from its peers.<//><//>`}
+    ${
+      overview.points.length > 2 &&
+      html`<${Card} title="The fleet" note=${note} controls=${html`<${FleetLegend} points=${overview.points} />`}>
+        <${FleetChart} fleet=${fleet} overview=${overview} />
+      <//>`
+    }
+    ${
+      verdict.status === "ready" &&
+      !overview.findings.outlier &&
+      html`<${Card} title="Outliers"><${Empty}>No sensor stands out from its peers.<//><//>`
+    }
     ${Object.keys(KINDS).map(
       (kind) => overview.findings[kind] && html`<${FindingsOfKind} key=${kind} fleet=${fleet} kind=${kind} />`,
     )}
@@ -80,6 +88,6 @@ export function Fleet({ fleet, query }) {
     <//>
     <${Stale} stale=${verdict.stale} />
     <${Mutes} fleet=${fleet} />
-    ${about.events ? html`<${Results} ...${{ fleet, about, verdict, overview, query }} />` : html`<${FirstEvent} fleet=${fleet} />`}
+    <${about.events ? Results : FirstEvent} ...${{ fleet, about, verdict, overview, query }} />
   `;
 }

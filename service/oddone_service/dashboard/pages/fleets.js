@@ -7,11 +7,13 @@ import { html } from "../view.js";
 
 const PAGE = 50;
 
-const Verdict = ({ status, tally: { outlier, silent } }) => html`
+const Verdict = ({ status, stale, tally: { outlier, silent } }) => html`
   <div class="badges">
     ${outlier > 0 && html`<${Badge} tone="outlier">${many(outlier, "outlier")}<//>`}
     ${silent > 0 && html`<${Badge} tone="silent">${count(silent)} silent<//>`}
-    ${status === "collecting" ? html`<${Badge} tone="collecting" />` : !outlier && html`<${Badge} tone="good">no outliers<//>`}
+    ${status === "ready" && !outlier && html`<${Badge} tone="good">no outliers<//>`}
+    ${status === "collecting" && html`<${Badge} tone="collecting" />`}
+    ${stale && html`<${Badge} tone="flagged">stale<//>`}
   </div>
 `;
 
@@ -28,11 +30,13 @@ export function Fleets({ query: { offset } }) {
   if (!data) return html`<${Pending} error=${error} />`;
   return html`
     <${Heading} title="Fleets" facts=${[many(data.total, "fleet")]} />
-    ${data.total
-      ? html`<div class="card">
-          <${Table} columns=${COLUMNS} rows=${data.fleets} id=${(row) => row.fleet} />
-          <${Pager} total=${data.total} offset=${offset} limit=${PAGE} />
-        </div>`
-      : html`<${FirstEvent} />`}
+    ${
+      data.total
+        ? html`<div class="card">
+            <${Table} columns=${COLUMNS} rows=${data.fleets} id=${(row) => row.fleet} />
+            <${Pager} total=${data.total} offset=${offset} limit=${PAGE} />
+          </div>`
+        : html`<${FirstEvent} />`
+    }
   `;
 }

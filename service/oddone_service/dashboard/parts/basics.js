@@ -10,7 +10,10 @@ export function Heading({ title, fleet, badge, facts = [], children }) {
     <div class="heading">
       <div>
         ${fleet && html`<a class="crumb" href=${fleetPage(fleet)}>← ${fleet}</a>`}
-        <div class="title"><h1>${title}</h1>${badge}</div>
+        <div class="title">
+          <h1>${title}</h1>
+          ${badge}
+        </div>
         <p class="facts">${facts.filter(Boolean).map((fact) => html`<span>${fact}</span>`)}</p>
       </div>
       ${children && html`<div class="controls">${children}</div>`}
@@ -21,7 +24,10 @@ export function Heading({ title, fleet, badge, facts = [], children }) {
 export const Card = ({ title, note, controls, children }) => html`
   <section class="card" aria-label=${title}>
     <header>
-      <div><h2>${title}</h2>${note && html`<p class="muted">${note}</p>`}</div>
+      <div>
+        <h2>${title}</h2>
+        ${note && html`<p class="muted">${note}</p>`}
+      </div>
       ${controls && html`<div class="controls">${controls}</div>`}
     </header>
     ${children}
@@ -46,7 +52,8 @@ export const Stale = ({ stale }) =>
 export function Filter({ label, name, value = "", options, resets = ["offset"] }) {
   const labels = new Map(options.map((option) => (Array.isArray(option) ? option : [option, option])));
   if (!labels.has(value)) labels.set(value, value);
-  const choose = (event) => setQuery({ ...Object.fromEntries(resets.map((other) => [other, ""])), [name]: event.target.value });
+  const choose = (event) =>
+    setQuery({ ...Object.fromEntries(resets.map((other) => [other, ""])), [name]: event.target.value });
   return html`
     <label class="filter">
       <span>${label}</span>
@@ -76,10 +83,17 @@ export function Pager({ total, offset = 0, limit, onChange = (offset) => setQuer
 export const Table = ({ columns, rows, id }) => html`
   <div class="scroller">
     <table>
-      <thead><tr>${columns.map(([title, , classes]) => html`<th scope="col" class=${classes}>${title}</th>`)}</tr></thead>
+      <thead>
+        <tr>
+          ${columns.map(([title, , classes]) => html`<th scope="col" class=${classes}>${title}</th>`)}
+        </tr>
+      </thead>
       <tbody>
         ${rows.map(
-          (row) => html`<tr key=${id(row)}>${columns.map(([, cell, classes]) => html`<td class=${classes}>${cell(row)}</td>`)}</tr>`,
+          (row) =>
+            html`<tr key=${id(row)}>
+              ${columns.map(([, cell, classes]) => html`<td class=${classes}>${cell(row)}</td>`)}
+            </tr>`,
         )}
       </tbody>
     </table>

@@ -12,7 +12,9 @@ export function Curl({ path, body }) {
     storedKey() && `-H "Authorization: Bearer $ODDONE_ADMIN_KEY"`,
     `-H 'Content-Type: application/json'`,
     `-d '${body}'`,
-  ].filter(Boolean).join(" \\\n  ");
+  ]
+    .filter(Boolean)
+    .join(" \\\n  ");
 
   // Browsers offer the clipboard only over HTTPS and on localhost. Elsewhere the text is left selected.
   function copy() {
@@ -29,9 +31,14 @@ export function Curl({ path, body }) {
 }
 
 export const FirstEvent = ({ fleet = "pumps" }) => html`
-  <${Card} title="Send your first event" note="A fleet is a set of sensors that should behave alike. Its first event creates it.">
+  <${Card}
+    title="Send your first event"
+    note="A fleet is a set of sensors that should behave alike. Its first event creates it."
+  >
     <${Curl} path="${fleetApi(fleet)}/events" body='{"sensor": "pump-7", "symbol": "OK"}' />
-    <p class="padded muted">An event has a <code>symbol</code>, such as a state or an error code, or a numeric <code>value</code>.</p>
+    <p class="padded muted">
+      An event has a <code>symbol</code>, such as a state or an error code, or a numeric <code>value</code>.
+    </p>
     <p class="padded muted">To see a fleet with faults in it first, run <code>oddone demo</code>.</p>
   <//>
 `;

@@ -2,6 +2,7 @@
 
 import { fleetApi, usePoll } from "../api.js";
 import { count, many, score } from "../format.js";
+import { sensorPage } from "../location.js";
 import { html, useState } from "../view.js";
 import { Badge, Card, Pager, Pending, SensorLink } from "./basics.js";
 
@@ -26,7 +27,23 @@ export const Subject = ({ fleet, about: { sensor, group, signal } }) =>
 export const whereSeen = ({ signal, window }) =>
   [signal !== "default" && signal, window && `last ${window}`].filter(Boolean).join(" · ");
 
-export const Reasons = ({ reasons }) => html`<ul class="reasons">${reasons.map((reason) => html`<li>${reason}</li>`)}</ul>`;
+export const Reasons = ({ reasons }) =>
+  html`<ul class="reasons">
+    ${reasons.map((reason) => html`<li>${reason}</li>`)}
+  </ul>`;
+
+const SubjectLead = ({ fleet, finding }) => html`
+  <${Subject} fleet=${fleet} about=${finding} />
+  <p class="muted">${whereSeen(finding)}</p>
+`;
+
+function KindLead({ fleet, finding }) {
+  const view = sensorPage(fleet, finding.sensor, { signal: finding.signal, window: finding.window });
+  return html`
+    <${Badge} tone=${finding.kind} />
+    ${whereSeen(finding) && html`<p class="muted"><a href=${view}>${whereSeen(finding)}</a></p>`}
+  `;
+}
 
 const Camp = ({ fleet, size, examples }) => html`
   <p class="camp">
@@ -42,15 +59,14 @@ export const FindingList = ({ fleet, findings, bySubject }) => html`
     ${findings.map(
       (finding) => html`
         <li key=${JSON.stringify([finding.kind, finding.sensor, finding.group, finding.signal, finding.signature])}>
-          <div>
-            ${bySubject ? html`<${Subject} fleet=${fleet} about=${finding} />` : html`<${Badge} tone=${finding.kind} />`}
-            <p class="muted">${whereSeen(finding)}</p>
-          </div>
+          <div><${bySubject ? SubjectLead : KindLead} fleet=${fleet} finding=${finding} /></div>
           <div>
             <${Reasons} reasons=${finding.reasons} />
             ${finding.camps?.map((camp) => html`<${Camp} fleet=${fleet} ...${camp} />`)}
           </div>
-          <span class="score" title="Score: the strength of the evidence">${score(finding.score)}</span>
+          <p class="score" title="The strength of the evidence">
+            <span class="muted">score</span> ${score(finding.score)}
+          </p>
         </li>
       `,
     )}
@@ -63,10 +79,12 @@ export function FindingsOfKind({ fleet, kind }) {
   const [title, note] = KINDS[kind];
   return html`
     <${Card} title=${title} note=${note}>
-      ${data
-        ? html`<${FindingList} fleet=${fleet} findings=${data.findings} bySubject />
-            <${Pager} total=${data.total} offset=${offset} limit=${PAGE} onChange=${setOffset} />`
-        : html`<${Pending} error=${error} />`}
+      ${
+        data
+          ? html`<${FindingList} fleet=${fleet} findings=${data.findings} bySubject />
+              <${Pager} total=${data.total} offset=${offset} limit=${PAGE} onChange=${setOffset} />`
+          : html`<${Pending} error=${error} />`
+      }
     <//>
   `;
 }

@@ -43,6 +43,6 @@ export function Mutes({ fleet, about }) {
         </div>
       `,
     )}
-    ${found.length > SHOWN && html`<p class="muted">And ${many(found.length - SHOWN, "more mute")}, each shown on its sensors' pages.</p>`}
+    ${found.length > SHOWN && html`<p class="muted">And ${many(found.length - SHOWN, "more mute")}</p>`}
   `;
 }

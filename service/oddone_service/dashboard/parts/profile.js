@@ -9,7 +9,8 @@ const valuesOf = ({ own, peers }) => [own, peers?.low, peers?.high];
 
 function Own({ figure: { own, peers }, format }) {
   const side = peers && (own > peers.high ? "above" : own < peers.low && "below");
-  const mark = side && html`<span role="img" aria-label="${side} the peers' range">${side === "above" ? "▲" : "▼"}</span>`;
+  const mark =
+    side && html`<span role="img" aria-label="${side} the peers' range">${side === "above" ? "▲" : "▼"}</span>`;
   return html`<span class=${side ? "beyond" : ""}>${mark} ${format(own)}</span>`;
 }
 
@@ -35,7 +36,11 @@ function Symbols({ symbols }) {
     ...comparison((row) => row.share, share),
   ];
   return html`
-    <${Card} title="Distribution" note="Share of its events, the most different symbols first" controls=${html`<${Legend} />`}>
+    <${Card}
+      title="Distribution"
+      note="Share of its events, the most different symbols first"
+      controls=${html`<${Legend} />`}
+    >
       <${Table} columns=${columns} rows=${symbols} id=${(row) => row.symbol} />
     <//>
   `;
@@ -44,16 +49,24 @@ function Symbols({ symbols }) {
 function Values({ bins, logarithmic, percentiles }) {
   const edge = readings([bins[0].low, bins.at(-1).high]);
   const format = readings(percentiles.flatMap((row) => valuesOf(row.value)));
-  const columns = [["Percentile", (row) => percentile(row.percentile).split(" ")[0]], ...comparison((row) => row.value, format)];
+  const columns = [
+    ["Percentile", (row) => percentile(row.percentile).split(" ")[0]],
+    ...comparison((row) => row.value, format),
+  ];
   return html`
     <div class="pair">
-      <${Card} title="Distribution" note="Share of its values${logarithmic ? ", on a logarithmic axis" : ""}" controls=${html`<${Legend} />`}>
+      <${Card}
+        title="Distribution"
+        note="Share of its values${logarithmic ? ", on a logarithmic axis" : ""}"
+        controls=${html`<${Legend} />`}
+      >
         <${BandChart}
           label="The sensor's values, over its peers' range"
           figures=${bins.map((bin) => bin.share)}
           format=${share}
           tick=${(at) => edge(bins[at].low)}
           describe=${(at) => `${edge(bins[at].low)} to ${edge(bins[at].high)}`}
+          height=${250}
           fromZero
         />
       <//>
@@ -67,7 +80,7 @@ function Values({ bins, logarithmic, percentiles }) {
 function onset({ history, began, ended }) {
   const until = ended ? `, and ended about ${clock(ended)}` : "";
   return began === history[0].start
-    ? `It has differed since its history begins, at ${clock(began)}${until}.`
+    ? `It has differed since the start of its history, at ${clock(began)}${until}.`
     : `The difference began about ${clock(began)} (${fromNow(began)})${until}.`;
 }
 
@@ -79,43 +92,60 @@ function History(profile) {
   const length = (period) => new Date(period.end) - new Date(period.start);
   const brief = length({ start: history[0].start, end: history.at(-1).end }) < 600_000;
   const uneven = history.length > 3 && length(history[1]) > 1.5 * length(history.at(-2));
-  const at = (time) => history.findIndex((period) => period.start === time);
+  const values = followed.flatMap(valuesOf).filter(Number.isFinite);
+  const logarithmic = symbol === null && Math.min(...values) > 0 && Math.max(...values) > 20 * Math.min(...values);
+  const note = [subject, logarithmic && ", on a logarithmic axis", uneven && ". Older steps cover longer periods"];
+  const at = (edge, time) => history.findIndex((period) => period[edge] === time);
   const time = {
     tick: (at) => clock(history[at].start, brief),
     describe: (at) => `${clock(history[at].start, true)} to ${clock(history[at].end, true)}`,
   };
   return html`
     <div class="pair">
-      <${Card} title="History" note="${subject}${uneven ? ". Older steps cover longer periods" : ""}">
+      <${Card} title="History" note=${note}>
         <${BandChart}
           label="${subject} over time, with the peers' range"
           figures=${followed}
-          format=${symbol === null ? readings(followed.flatMap(valuesOf)) : share}
-          stretch=${began && [at(began), ended ? at(ended) : history.length]}
+          format=${symbol === null ? readings(values) : share}
+          stretch=${began && [at("start", began), ended ? at("end", ended) + 1 : history.length]}
           fromZero=${symbol !== null}
+          logarithmic=${logarithmic}
           ...${time}
         />
         ${began && html`<p class="padded onset">${onset(profile)}</p>`}
       <//>
       <${Card} title="Rate" note="Events a minute">
-        <${BandChart} label="Events a minute over time, with the peers' range" figures=${rates} format=${readings([0, ...rates.flatMap(valuesOf)])} fromZero ...${time} />
+        <${BandChart}
+          label="Events a minute over time, with the peers' range"
+          figures=${rates}
+          format=${readings([0, ...rates.flatMap(valuesOf)])}
+          fromZero
+          ...${time}
+        />
       <//>
     </div>
   `;
 }
 
-export function Profile({ profile }) {
+export function Profile({ profile, asked }) {
   const { signal, signals, window, windows, events, peers, symbols, bins, history } = profile;
   return html`
     <div class="controls toolbar">
-      ${signals.length > 1 &&
-      html`<${Filter} label="Signal" name="signal" value=${signal ?? ""} options=${signals} resets=${["window"]} />`}
-      <${Filter} label="Window" name="window" value=${window} options=${windows} />
+      ${
+        signals.length > 1 &&
+        html`<${Filter}
+          label="Signal"
+          name="signal"
+          value=${asked.signal ?? signal ?? ""}
+          options=${signals}
+          resets=${["window"]}
+        />`
+      }
+      <${Filter} label="Window" name="window" value=${asked.window ?? window} options=${windows} />
       ${events > 0 && html`<span class="muted">${many(events, "event")}, drawn beside ${many(peers, "peer")}</span>`}
     </div>
     ${!events && html`<div class="card"><${Empty}>It sent no events of this signal in the last ${window}.<//></div>`}
     ${symbols.length > 0 && html`<${Symbols} symbols=${symbols} />`}
-    ${bins.length > 0 && html`<${Values} ...${profile} />`}
-    ${history.length > 1 && html`<${History} ...${profile} />`}
+    ${bins.length > 0 && html`<${Values} ...${profile} />`} ${history.length > 1 && html`<${History} ...${profile} />`}
   `;
 }

@@ -8,7 +8,11 @@ import { Badge, Card, Empty, Filter, Pager, Pending, SensorLink, Table, Time } f
 
 export const STATUSES = { outlier: "Outliers", silent: "Silent", collecting: "Collecting", typical: "Typical" };
 
-const ORDERS = [["", "Oddest"], ["sensor", "Id"], ["events", "Busiest"]];
+const ORDERS = [
+  ["", "Oddest"],
+  ["sensor", "Id"],
+  ["events", "Busiest"],
+];
 const PAGE = 15;
 
 function useSettled(value) {
@@ -25,7 +29,10 @@ export function SensorTable({ fleet, groups, query: { q = "", status, group, ord
   const { data, error } = usePoll(`${fleetApi(fleet)}/sensors`, filters);
   const groupNames = groups.map((span) => span.group).filter(Boolean);
   const columns = [
-    ["Sensor", (row) => html`<${SensorLink} fleet=${fleet} sensor=${row.sensor} /> <span class="muted">${row.name}</span>`],
+    [
+      "Sensor",
+      (row) => html`<${SensorLink} fleet=${fleet} sensor=${row.sensor} /> <span class="muted">${row.name}</span>`,
+    ],
     groups.length === 1 && !groupNames.length ? null : ["Group", (row) => row.group, "wide"],
     ["Status", (row) => html`<${Badge} tone=${row.status} />`],
     ["Score", (row) => (row.score === null ? "–" : score(row.score)), "number"],
@@ -41,17 +48,20 @@ export function SensorTable({ fleet, groups, query: { q = "", status, group, ord
       onInput=${(event) => setQuery({ q: event.target.value, offset: 0 })}
     />
     <${Filter} label="Status" name="status" value=${status} options=${[["", "All"], ...Object.entries(STATUSES)]} />
-    ${groupNames.length > 1 &&
-    html`<${Filter} label="Group" name="group" value=${group} options=${[["", "All"], ...groupNames]} />`}
+    ${
+      groupNames.length > 1 &&
+      html`<${Filter} label="Group" name="group" value=${group} options=${[["", "All"], ...groupNames]} />`
+    }
     <${Filter} label="Order" name="order" value=${order} options=${ORDERS} />
   `;
   return html`
     <${Card} title="Sensors" controls=${controls}>
-      ${!data && html`<${Pending} error=${error} />`}
-      ${data?.total === 0 && html`<${Empty}>No sensor matches.<//>`}
-      ${data?.total > 0 &&
-      html`<${Table} columns=${columns} rows=${data.sensors} id=${(row) => row.sensor} />
-        <${Pager} total=${data.total} offset=${offset} limit=${PAGE} />`}
+      ${!data && html`<${Pending} error=${error} />`} ${data?.total === 0 && html`<${Empty}>No sensor matches.<//>`}
+      ${
+        data?.total > 0 &&
+        html`<${Table} columns=${columns} rows=${data.sensors} id=${(row) => row.sensor} />
+          <${Pager} total=${data.total} offset=${offset} limit=${PAGE} />`
+      }
     <//>
   `;
 }

@@ -19,11 +19,18 @@ export function SaveSignature({ fleet, sensor, signal, onSaved }) {
   return html`
     <${Action} label="Save as signature" title="Save this fault as a signature" run=${save}>
       <p class="muted">
-        What sets this sensor apart${signal && signal !== "default" && ` in ${signal}`} becomes a known fault. Every other
-        sensor is then tested for it, which finds the same fault at an earlier stage.
+        What sets this sensor apart${signal && signal !== "default" && ` in ${signal}`} becomes a known fault. Every
+        other sensor is then tested for it, which finds the same fault at an earlier stage.
       </p>
       <${Field} label="Name">
-        <input name="name" placeholder="worn-bearing" maxlength="128" pattern="[^\\/]+" title="Any text without a slash" required />
+        <input
+          name="name"
+          placeholder="worn-bearing"
+          maxlength="128"
+          pattern="[^\\/]+"
+          title="Any text without a slash"
+          required
+        />
       <//>
     <//>
   `;
@@ -33,7 +40,12 @@ export function Signatures({ fleet }) {
   const [offset, setOffset] = useState(0);
   const { data } = usePoll(signatures(fleet), { offset, limit: PAGE }, 30);
   const remove = ({ name }) => html`
-    <${Action} label="Delete" title="Delete ${name}?" danger run=${() => call("DELETE", named(signatures(fleet), name))}>
+    <${Action}
+      label="Delete"
+      title="Delete ${name}?"
+      danger
+      run=${() => call("DELETE", named(signatures(fleet), name))}
+    >
       <p class="muted">Sensors will no longer be tested for this fault.</p>
     <//>
   `;
@@ -43,10 +55,13 @@ export function Signatures({ fleet }) {
     ["Learnt from", ({ sensor }) => (sensor ? html`<${SensorLink} fleet=${fleet} sensor=${sensor} />` : "–")],
     ["Action", remove, "action"],
   ];
-  return data?.total > 0 && html`
-    <${Card} title="Signatures" note="Known faults that every sensor is tested for">
-      <${Table} columns=${columns} rows=${data.signatures} id=${(row) => row.name} />
-      <${Pager} total=${data.total} offset=${offset} limit=${PAGE} onChange=${setOffset} />
-    <//>
-  `;
+  return (
+    data?.total > 0 &&
+    html`
+      <${Card} title="Signatures" note="Known faults that every sensor is tested for">
+        <${Table} columns=${columns} rows=${data.signatures} id=${(row) => row.name} />
+        <${Pager} total=${data.total} offset=${offset} limit=${PAGE} onChange=${setOffset} />
+      <//>
+    `
+  );
 }

@@ -21,6 +21,8 @@ class Dispersion:
     """How many times the binomial variance a count has: `scale[symbol] * (burstiness + individuality * e)`.
 
     Attributes:
+        doubt: How much of the burstiness gets the heavy tails of individuality: a quarter, since the law of burst
+            lengths is unknown, and up to all of it when no symbol is rare enough to tell the two apart.
         scale: 1, but for common symbols that clearly vary more, or less, than the others.
         volume: The events per sensor at which it was measured.
         df: The number of sensors that it was measured on, less one.
@@ -33,6 +35,7 @@ class Dispersion:
     volume: float
     df: float
     pooled_df: float
+    doubt: float
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ def head_residuals(table: Table, exposure: Exposure, weight: Floats, burstiness:
     expected = room * (table.head @ weight / (room @ weight))[:, None]
     counts = np.stack([table.head, expected])
     counts = np.concatenate([counts, table.events - counts.sum(axis=1, keepdims=True)], axis=1)
-    angle = np.arcsin(np.sqrt(np.clip((counts + OFF * burstiness) / (table.events + 2 * OFF * burstiness), 0, 1)))
+    angle = np.arcsin(np.sqrt(np.clip((counts + burstiness) / (table.events + 2 * burstiness), 0, 1)))
     return np.asarray(angle[0] - angle[1])
 
 
@@ -137,8 +140,6 @@ def _fit_dispersion(
     ratio, error = seen[common] / line, np.sqrt(2 / precision[common])
     scale = np.ones(len(share))
     scale[common] = np.maximum(np.clip(1, ratio - error, ratio + 3 * error), 1 / line)
+    doubt = min(burstiness - 1, (burstiness - 1 + float(expected[mass > 0].min())) / 4)
     measurable = min(max(np.count_nonzero(expected > 1) - 1, 1), 3)
-    return Dispersion(burstiness, individuality, scale, pooled / sensors, df, df * measurable)
-
-
-OFF = 1.0
+    return Dispersion(burstiness, individuality, scale, pooled / sensors, df, df * measurable, doubt)

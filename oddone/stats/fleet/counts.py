@@ -9,9 +9,6 @@ from oddone.stats.fleet.null import PRIOR_DF, student_df
 from oddone.stats.fleet.tails import log_count_tail, log_student_tail, normal_score
 from oddone.stats.samples import Floats, Ints
 
-IND = 0.7
-SB = 0.0
-
 
 @dataclass(frozen=True)
 class Counts:
@@ -55,5 +52,5 @@ def log_count_tails(base: Baseline, counts: Counts) -> Floats:
     log_p = log_count_tail(counts.count, events, share, dispersion) * (rising == (counts.count > events * share))
 
     measured = np.where(scale > 1, fit.df, fit.pooled_df) + PRIOR_DF / typical
-    df = student_df(measured, (IND * np.maximum(own - fit.burstiness, 0) + SB * (fit.burstiness - 1)) / dispersion)
+    df = student_df(measured, np.maximum(own - fit.burstiness + fit.doubt, 0) / dispersion)
     return log_student_tail(normal_score(log_p), df)

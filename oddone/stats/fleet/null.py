@@ -16,7 +16,6 @@ PRIOR_DF = 6.0  # how much, in sensors, it counts that a fleet varies no more th
 _SUSPECT = 3.0  # standard deviations
 _INDIVIDUALITY_DF = 8.0  # real individuality is not normal: its tails are taken to be Student's, with this many df
 _LONGEST_RUN = 100.0  # the most events that are taken to repeat one another
-SEMI = 0.0
 
 
 def most_suspects(sensors: int) -> int:
@@ -95,8 +94,9 @@ def fit_null(
         square = (own - centre) ** 2
         df = np.maximum(1 / np.vecdot(kept, kept)[:, None] - 1, 1)
         spread = np.vecdot(kept, square)[:, None] * (1 + 1 / df)
+    # Individuality is often lopsided, so a sensor on the longer side is held to the spread of that side.
     upper = 2 * np.vecdot(kept, square * (own > centre))[:, None] * (1 + 1 / df)
-    spread = spread + SEMI * np.maximum(np.where(value > centre, upper - spread, spread - upper), 0)
+    spread = spread + np.maximum(np.where(value > centre, upper - spread, spread - upper), 0)
 
     relative = variance / typical
     excess = np.maximum(spread - typical, 0)

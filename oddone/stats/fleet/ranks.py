@@ -10,8 +10,8 @@ from oddone.stats.fleet.null import most_suspects
 from oddone.stats.fleet.tails import binomial_score
 from oddone.stats.samples import Floats, Ints, Values
 
-LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
-MEDIAN = 4
+LEVELS = np.array([0.01, 0.03, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.97, 0.99])
+MEDIAN = 5
 _EDGES = special.ndtr(np.linspace(-3.5, 3.5, 57))  # pooled ranks at which the periods' distributions are compared
 _FENCE = np.minimum(LEVELS, 1 - LEVELS) / 30
 
@@ -91,7 +91,9 @@ class Ranks:
 
     def position(self) -> Floats:
         """Each quantile as a normal score of its rank, continued in a straight line beyond the peers' range."""
-        return np.asarray(special.ndtri(self.rank) + self.beyond)
+        score, side = special.ndtri(self.rank), np.sign(self.beyond)
+        counted = np.maximum(side * score + special.ndtri(_FENCE)[:, None], 0)
+        return np.asarray(score + side * np.maximum(np.abs(self.beyond) - counted, 0))
 
 
 def rank_values(sample: Values, volume: Floats, vote: Floats) -> Ranks:

@@ -18,26 +18,34 @@ class View(IntEnum):
     ONE = 0  # one symbol is too frequent or too rare
     COMMON = 1  # several of the commonest symbols are each a little off
     MIX = 2  # many symbols are each a little off
-    VARIETY = 3  # events have moved towards the common symbols, or away from them
+    MORE_VARIED = 3  # events have moved away from the common symbols
     NOVEL = 4  # symbols that no peer sends
     RARE = 5  # symbols that few peers send
+    LESS_VARIED = 6  # events have moved towards the common symbols
 
 
-def explain_symbols(base: Baseline, strongest: Ints, few: float, row: int) -> Explanation:
-    """Name the symbols that are clearly off, after a sentence on the whole if no one symbol accounts for it."""
-    counts, events, view = _counts(base, row), base.table.events[row], View(strongest[row])
+def explain_symbols(base: Baseline, views: Floats, few: float, row: int) -> Explanation:
+    """Name the symbols that are clearly off, after a sentence on the whole if no one symbol accounts for it.
+
+    `views` has each view's log p, by sensors, and a symbol is rare if `few` sensors or fewer send it.
+    """
+    counts, events, view = _counts(base, row), base.table.events[row], views[:, row]
     log_p = log_count_tails(base, counts)
-    size = np.abs(np.sqrt(counts.count) - np.sqrt(counts.expected))
+    size = (np.sqrt(counts.count) - np.sqrt(counts.expected)) ** 2
     clear = np.flatnonzero(log_p <= max(min(_CLEAR, log_p.min() / 4), log_p.min()))
     named = clear[np.argsort(-size[clear], kind="stable")[:_MOST_NAMES]]
     reasons = [
         symbol_reason(base.table.name(counts.column[k]), counts.count[k] / events, counts.expected[k] / events)
         for k in named
     ]
-    # One symbol that takes over moves every view, and is then the whole story.
-    if (view != View.ONE and size[named[0]] ** 2 < np.sum(size[clear] ** 2) / 2) or log_p.min() > 2 * _CLEAR:
-        reasons = _whole(base, view, few, counts) + reasons
-    return Explanation(reasons)
+    strong = view <= min(_CLEAR, view.min() / 4)
+    rare = strong[[View.NOVEL, View.RARE]].any()
+    whole = _rare(base, counts, 1 if view[View.NOVEL] < view[View.RARE] else few) if rare else []
+    if not whole and not (strong[View.ONE] and size[named[0]] > size[clear].sum() / 2):
+        whole = _variety(base, counts) if view[[View.MORE_VARIED, View.LESS_VARIED]].min() <= view.min() / 2 else []
+        if not whole and len(counts.column) > _MOST_NAMES and strong[[View.COMMON, View.MIX]].any():
+            reasons.append("the shares of several symbols differ from its peers' at once")
+    return Explanation(whole + reasons)
 
 
 def _counts(base: Baseline, row: int) -> Counts:
@@ -49,23 +57,20 @@ def _counts(base: Baseline, row: int) -> Counts:
     return against_pool(base, rows, column, count, base.exposure.cells(slice(row, row + 1), rows, column))
 
 
-def _whole(base: Baseline, view: View, few: float, counts: Counts) -> list[str]:
-    events = counts.count.sum()
-    if view in (View.NOVEL, View.RARE):
-        most = 1.0 if view == View.NOVEL else few
-        rare = counts.take(np.flatnonzero((base.senders[counts.column] <= most + 1) & (counts.count > 0)))
-        if len(rare.column) > 1:
-            examples = [base.table.name(column) for column in rare.column[np.argsort(-rare.count)[:_MOST_NAMES]]]
-            subject = f"{len(rare.column):,} symbols that few or no peers send, such as {listed(examples)}, are"
-            return [share_reason(subject, rare.count.sum() / events, base.share[base.senders <= most + 1].sum())]
-    elif view == View.VARIETY:
-        top = int(np.searchsorted(np.cumsum(base.share), 0.5)) + 1
-        if top > 1:
-            subject = f"the fleet's {top:,} commonest symbols are"
-            return [share_reason(subject, counts.count[counts.column < top].sum() / events, base.share[:top].sum())]
-    elif view != View.ONE and len(counts.column) > _MOST_NAMES:
-        return ["the shares of many symbols differ from its peers' at once"]
-    return []
+def _rare(base: Baseline, counts: Counts, few: float) -> list[str]:
+    is_rare = base.senders <= few + 1
+    rare = counts.take(np.flatnonzero(is_rare[counts.column] & (counts.count > 0)))
+    if not len(rare.count) or rare.count.max() > rare.count.sum() / 2:
+        return []
+    examples = [base.table.name(column) for column in rare.column[np.argsort(-rare.count)[:_MOST_NAMES]]]
+    subject = f"{len(rare.count):,} symbols that few or no peers send, such as {listed(examples)}, are"
+    return [share_reason(subject, rare.count.sum() / counts.count.sum(), base.share[is_rare].sum())]
+
+
+def _variety(base: Baseline, counts: Counts) -> list[str]:
+    top = int(np.searchsorted(np.cumsum(base.share), 0.5)) + 1
+    own = counts.count[counts.column < top].sum() / counts.count.sum()
+    return [share_reason(f"the fleet's {top:,} commonest symbols are", own, base.share[:top].sum())] if top > 1 else []
 
 
 def contrast_camps(base: Baseline, camps: list[Ints]) -> list[str]:

@@ -9,16 +9,15 @@ from oddone.stats.fleet.baseline import Baseline, fit_baseline, head_residuals
 from oddone.stats.fleet.comparison import Comparison
 from oddone.stats.fleet.counts import Counts, against_pool, log_count_tails
 from oddone.stats.fleet.null import fit_null
-from oddone.stats.fleet.symbol_reasons import View, contrast_camps, explain_symbols
-from oddone.stats.fleet.tails import combine, gamma_score, poisson_score
+from oddone.stats.fleet.symbol_reasons import contrast_camps, explain_symbols
+from oddone.stats.fleet.tails import combine, gamma_score, log_student_tail, poisson_score
 from oddone.stats.samples import Floats, Symbols
 
-_WEIGHTS = np.array([0.3, 0.2, 0.12, 0.13, 0.13, 0.12])  # each `View`'s part of the false alarm rate
+_WEIGHTS = np.array([0.3, 0.18, 0.12, 0.07, 0.13, 0.12, 0.08])  # each `View`'s part of the false alarm rate
 _DISTANCES = np.array([[1.0], [1.0], [0.0], [0.0], [0.0]])
 _MIX_EVENTS = 8.0  # in the whole mix, symbols expected fewer times than this count as in a plain squared distance
 _POWER = 0.2  # makes a sum of correlated squares about normal
-_FEW = 0.05  # a rare symbol is one that about this share of the sensors send, or fewer
-HH = 0.0
+_FEW = 0.03  # a rare symbol is one that about this share of the sensors send, or fewer
 
 
 @dataclass(frozen=True)
@@ -58,13 +57,10 @@ def compare_symbols(sample: Symbols) -> Comparison:
         [_common(base, noise, residual[:-1]), _mix(base, noise, sums.mix), _rarities(base, noise, sums.rarity)], axis=1
     )
     null = fit_null(value, variance, events, base.vote, distances=_DISTANCES, known_df=fit.df, individual=individual)
-    variety = View.VARIETY - 1
-    null.z[variety] = np.abs(null.z[variety])
     # If the count model fits badly, the fleet's upper quantile shows it: 30% should have p below exp(-1.2).
     misfit = max(1.0, -np.sort(sums.log_p[base.vote > 0])[int(0.3 * np.count_nonzero(base.vote))] / 1.2)
-    tails = np.vstack([sums.log_p / misfit, null.log_tail()])
-    tails[View.VARIETY] += np.log(2)
-    log_p = np.minimum(combine(tails, _WEIGHTS), 0)
+    tails = np.vstack([sums.log_p / misfit, null.log_tail(), log_student_tail(-null.z[2], null.df[2])])
+    log_p = combine(tails, _WEIGHTS)
 
     squared = 1 - sums.overlap / np.sqrt(events * base.exposure.by_sensor(base.share))
     squared -= (np.diff(base.table.start) - 1) * (1 / events + 1 / noise.rest) / 8  # what chance alone adds
@@ -75,7 +71,7 @@ def compare_symbols(sample: Symbols) -> Comparison:
         traits=residual / np.sqrt(2),
         noise=float(np.sqrt(fit.burstiness / fit.volume / 8)),
         vote=base.vote,
-        explain=partial(explain_symbols, base, tails.argmin(axis=0), _few(base)),
+        explain=partial(explain_symbols, base, tails, _few(base)),
         contrast=partial(contrast_camps, base),
     )
 
@@ -148,14 +144,17 @@ def _common(base: Baseline, noise: _Noise, residual: Floats) -> Floats:
     dispersion *= 1 + events / noise.rest
     dispersion += np.maximum(events / fit.volume - 1, 0) * (fit.burstiness - 1 + np.sqrt(2 / fit.df))
     weight = np.sqrt(binomial) / (np.sqrt(binomial).sum() + 1e-300)
-    z = residual * np.sqrt(4 * events / dispersion)
+    z = np.clip(residual * np.sqrt(4 * events / dispersion), -4, 4)  # one far symbol has its own view
     # Symbols move together, so the variance of the sum needs their correlations, less what chance adds to those.
     unit = z * np.sqrt(base.weight)
-    unit /= np.sqrt(np.vecdot(unit, unit) + 1e-300)[:, None]
-    alone = float(weight @ weight) or 1.0
-    together = max(float(weight @ (unit @ unit.T) ** 2 @ weight) - (1 - alone) / (fit.df + 1), alone)
+    size = np.vecdot(unit, unit) + 1e-300
+    unit /= np.sqrt(size)[:, None]
+    part = weight * np.minimum(size / base.weight.sum(), 1)
+    part /= part.sum() + 1e-300
+    alone = float(part @ part) or 1.0
+    together = max(float(part @ (unit @ unit.T) ** 2 @ part) - (1 - alone) / (fit.df + 1), alone)
     value = ((weight @ z**2) ** _POWER - 1) / _POWER + together * (1 - _POWER)
-    return np.stack([value, np.full_like(value, 2 * together), np.full_like(value, HH)])[:, None]
+    return np.stack([value, np.full_like(value, 2 * together), weight @ (1 - 1 / dispersion) / 4])[:, None]
 
 
 def _mix(base: Baseline, noise: _Noise, total: Floats) -> Floats:
@@ -176,7 +175,7 @@ def _mix(base: Baseline, noise: _Noise, total: Floats) -> Floats:
     skew = 8 * size**3 * (term**2 @ term) / variance**1.5 + 2 * jump / np.sqrt(variance)
     deviation = np.sqrt(variance) / events**2
     value = gamma_score((total / events**2 - square - of_pool) / deviation, skew) * deviation
-    return np.stack([value, deviation**2, square / expected])[:, None]
+    return np.stack([value, deviation**2, (square + linear / events * fit.doubt / phi) / expected])[:, None]
 
 
 def _rarities(base: Baseline, noise: _Noise, totals: Floats) -> Floats:
@@ -196,5 +195,7 @@ def _rarities(base: Baseline, noise: _Noise, totals: Floats) -> Floats:
     value = (totals - np.stack([base.exposure.by_sensor(share * each) for each in score[:, :-1]])) / events
     value -= (value @ base.weight / base.weight.sum())[:, None]
     deviation = np.sqrt(variance)
-    value = poisson_score(value / deviation, third / events**2 / deviation**3) * deviation
-    return np.stack([value, variance, lasting / variance])
+    z, skew = value / deviation, third / events**2 / deviation**3
+    # Single events add up to something like a Poisson count, and bursts to something with a gamma's longer tail.
+    value = (poisson_score(z, skew) / phi**2 + gamma_score(z, skew) * (1 - 1 / phi**2)) * deviation
+    return np.stack([value, variance, (lasting + second / events * fit.doubt / phi) / variance])

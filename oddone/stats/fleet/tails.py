@@ -5,6 +5,9 @@ from scipy import special
 
 from oddone.stats.samples import Floats
 
+_HINT = 0.005  # a sensor that would be flagged at this level is one full hint of which view matters
+_PRIOR_HINTS = 0.5
+
 
 def log_student_tail(t: Floats, df: Floats | float) -> Floats:
     """log P(T > t) for Student's t, by way of a normal deviate that never underflows."""
@@ -49,6 +52,14 @@ def log_count_tail(count: Floats, events: Floats, share: Floats, dispersion: Flo
 
 
 def combine(log_p: Floats, weights: Floats) -> Floats:
-    """One log p per column from one per view (row): their weighted harmonic mean. The weights add up to 1."""
+    """One log p per sensor (column) from one per view (row): their weighted harmonic mean.
+
+    Faults come in kinds, so weight moves to the views in which other sensors stand out. A sensor has no say in its own
+    weights, and they add up to 1, so the false alarm rate stays as it was.
+    """
     least = log_p.min(axis=0)
-    return np.asarray(least - np.log(weights @ np.exp(least - log_p)))
+    evidence = np.exp(least - log_p)
+    hints = np.exp(np.minimum(np.log(_HINT / log_p.shape[1]) - least, 0)) * evidence / evidence.sum(axis=0)
+    hints = np.maximum(hints.sum(axis=1, keepdims=True) - hints, 0)
+    learnt = (_PRIOR_HINTS * weights[:, None] + hints) / (_PRIOR_HINTS + hints.sum(axis=0))
+    return np.asarray(np.minimum(least - np.log(np.vecdot((weights[:, None] + 3 * learnt) / 4, evidence, axis=0)), 0))

@@ -5,26 +5,29 @@ from enum import IntEnum
 
 import numpy as np
 
-from oddone.stats.fleet.ranks import LEVELS, MEDIAN, Ranks
+from oddone.stats.fleet.ranks import MEDIAN, Ranks
 from oddone.stats.fleet.wording import numbers, share_reason
 from oddone.stats.samples import Floats, Ints
 from oddone.stats.verdict import Explanation
 
 _CLEAR = np.log(1e-3)
-_LOW, _HIGH = 1, 7  # the 5th and 95th percentiles, in `LEVELS`
+_LOW, _HIGH = 2, 8  # the 5th and 95th percentiles, in `LEVELS`
 
 
 class View(IntEnum):
     LEVEL = 0
     SPREAD = 1
     P1 = 2
-    P5 = 3
-    P95 = 4
-    P99 = 5
-    STUCK = 6
+    P3 = 3
+    P5 = 4
+    P95 = 5
+    P97 = 6
+    P99 = 7
+    STUCK = 8
 
 
-TAILS = {View.P1: 0, View.P5: _LOW, View.P95: _HIGH, View.P99: 8}  # where each lies in `LEVELS`
+TAILS = {View.P1: 0, View.P3: 1, View.P5: 2, View.P95: 8, View.P97: 9, View.P99: 10}  # where each lies in `LEVELS`
+_NAMES = {0: "1st", 1: "3rd", 2: "5th", 8: "95th", 9: "97th", 10: "99th"}
 
 
 @dataclass(frozen=True)
@@ -38,43 +41,42 @@ class Evidence:
 
 
 def explain_values(evidence: Evidence, row: int) -> Explanation:
-    """A sentence for each view that is clearly off: stuck first, then by strength, and each tail only once."""
+    """A sentence for each view that is clearly off, three at most."""
     log_p, way = evidence.log_p[:, row], evidence.way[:, row]
     limit = max(min(_CLEAR, log_p.min() / 4), log_p.min())
     views = [View(view) for view in np.argsort(log_p, kind="stable") if log_p[view] <= limit]
-    for pair in ((View.P1, View.P5), (View.P95, View.P99)):
-        if set(pair) <= set(views):
-            views.remove(max(pair, key=views.index))
     ways = {way[View.LEVEL]} if View.LEVEL in views else {way[view] for view in views} - {0}
-    views.sort(key=lambda view: (view != View.STUCK, view != View.LEVEL or log_p[view] > log_p.min() / 2))
-    reasons = list(dict.fromkeys(_reason(evidence, view, row) for view in views[:3]))
+
+    # A shift moves the tails with it, and a stuck sensor has no shape to speak of.
+    shifted = View.LEVEL in views and log_p[View.LEVEL] < log_p.min() / 2
+    told: dict[View, View] = {}
+    for view in sorted(views, key=lambda view: (view != View.STUCK, not (shifted and view == View.LEVEL))):
+        if view not in TAILS:
+            told[view] = view
+        elif not shifted and View.STUCK not in views:
+            told.setdefault(View.P5 if TAILS[view] < MEDIAN else View.P95, view)
+    reasons = list(dict.fromkeys(_reason(evidence, view, row) for view in told.values()))[:3]
     return Explanation(reasons, "high" if ways == {1} else "low" if ways == {-1} else None)
 
 
 def _reason(evidence: Evidence, view: View, row: int) -> str:
     raw, shape = evidence.raw, evidence.shape
-    own, peers = raw.quantile[:, row], raw.peers(row)
-    if view == View.STUCK and raw.held[:, row].any():
-        at = (raw.held[:, row] - raw.usual[:, row]).argmax()
-        return share_reason(f"stuck at {own[at]:,.12g} for", raw.held[at, row], raw.usual[at, row].clip(0))
+    own, peers, held = raw.quantile[:, row], raw.peers(row), raw.held[:, row]
+    at = TAILS.get(view, MEDIAN)
+    name = "median" if at == MEDIAN else f"{_NAMES[at]} percentile"
+    if view == View.STUCK and held.any():
+        return f"stuck at {own[held.argmax()]:,.12g} in {held.max():.0%} of its events"
     if view == View.SPREAD:
         mine, usual = (side[_HIGH] - side[_LOW] for side in (shape.quantile[:, row], shape.peers(row)))
         if mine != usual:
             return "the middle 90% of its values span {}, against {} for peers".format(*numbers(mine, usual))
-    at = TAILS.get(view, MEDIAN)
     if view in TAILS and shape is not raw:
-        mine, usual = (abs(side[at] - side[MEDIAN]) for side in (shape.quantile[:, row], shape.peers(row)))
-        first, second = numbers(mine, usual)
-        return f"{_name(at)} lies {first} {'above' if at > MEDIAN else 'below'} its median, against {second} for peers"
-    if own[at] == peers[at]:  # few distinct values: the quantile is the same, and the share around it is not
-        at = int(np.abs(raw.held[:, row] - raw.usual[:, row]).argmax())
-        return share_reason(f"the value {own[at]:,.12g} is", raw.held[at, row], raw.usual[at, row].clip(0))
-    return "{} {}, against {} for peers".format(_name(at), *numbers(own[at], peers[at]))
-
-
-def _name(level: int) -> str:
-    percent = round(100 * LEVELS[level])
-    return "median" if level == MEDIAN else f"{percent}{'st' if percent == 1 else 'th'} percentile"
+        first, second = numbers(*(abs(side[at] - side[MEDIAN]) for side in (shape.quantile[:, row], shape.peers(row))))
+        return f"{name} lies {first} {'above' if at > MEDIAN else 'below'} its median, against {second} for peers"
+    if own[at] == peers[at]:  # with few distinct values a quantile can stay put while their shares move
+        at = int(np.abs(held - raw.usual[:, row]).argmax())
+        return share_reason(f"the value {own[at]:,.12g} is", held[at], max(raw.usual[at, row], 0))
+    return "{} {}, against {} for peers".format(name, *numbers(own[at], peers[at]))
 
 
 def contrast_camps(raw: Ranks, camps: list[Ints]) -> list[str]:

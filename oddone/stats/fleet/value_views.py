@@ -19,16 +19,21 @@ from oddone.stats.fleet.value_reasons import TAILS, Evidence, View, contrast_cam
 from oddone.stats.samples import Floats, Values
 from oddone.stats.verdict import Direction
 
-_WEIGHTS = np.array([0.3, 0.2, 0.1, 0.1, 0.1, 0.1, 0.1])  # each `View`'s part of the false alarm rate
+_WEIGHTS = np.array([0.3, 0.2, *[0.07] * 6, 0.08])  # each `View`'s part of the false alarm rate
 _AT = list(TAILS.values())
 _OUTWARDS = np.sign(LEVELS[_AT] - 0.5)[:, None]
 _CONTRASTS = np.vstack(
-    [np.array([0, 1, 2, 2, 2, 2, 2, 1, 0]) / 12, np.array([0, -1, -1, 0, 0, 0, 1, 1, 0]) / 2, np.eye(9)[_AT]]
+    [
+        np.array([0, 0, 1, 2, 2, 2, 2, 2, 1, 0, 0]) / 12,
+        np.array([0, 0, -1, -1, 0, 0, 0, 1, 1, 0, 0]) / 2,
+        np.eye(len(LEVELS))[_AT],
+    ]
 )
 _COVARIANCE = (np.minimum.outer(LEVELS, LEVELS) - np.outer(LEVELS, LEVELS)) / np.outer(density(LEVELS), density(LEVELS))
 _VARIANCE = np.einsum("vk,kl,vl->v", _CONTRASTS, _COVARIANCE, _CONTRASTS)[:, None]
 _SD = np.sqrt(_COVARIANCE.diagonal())[:, None]
 _EXPLAINS = 0.35 / 12  # a third of the variance of a rank
+_BEYOND_CHANCE = np.log(1e-6)
 _LARGEST = 1e150  # so that no difference or square overflows
 
 
@@ -56,12 +61,13 @@ def compare_values(sample: Values, direction: Direction) -> Comparison:
     way[outwards] = _OUTWARDS * ((sign[outwards] == _OUTWARDS) & (level.chance()[_AT] * _OUTWARDS > 0))
     if direction != "both":
         tails *= way == (1 if direction == "high" else -1)
-    log_p = np.minimum(combine(tails, _WEIGHTS), 0)
+    log_p = combine(tails, _WEIGHTS)
+    # Ranks cannot tell slow from very slow, so the score also counts what the fleet's test found beyond theirs.
+    surplus = np.max((tails - among_peers) * (tails < _BEYOND_CHANCE), axis=0)
     traits, noise = _traits(sample, volume, vote, raw)
     return Comparison(
         log_p=log_p,
-        score=np.log1p(np.maximum(tails - among_peers, 0)[tails.argmin(axis=0), np.arange(len(log_p))] * (log_p < 0))
-        - log_p,
+        score=np.log1p(surplus) - log_p,
         distance=np.max([_distance(ranks) for ranks in (raw, level, shape)], axis=0),
         traits=traits,
         noise=noise,
@@ -107,6 +113,7 @@ def _views(ranks: Ranks) -> Floats:
     usual = _CONTRASTS[View.SPREAD] @ expected + 0.05
     value[View.SPREAD] = np.log(np.maximum(usual + value[View.SPREAD], 0.01) / usual)
     variance[View.SPREAD] /= usual**2
+    variance[View.LEVEL] *= np.exp(2 * np.clip(value[View.SPREAD], 0, 0.7))  # a noisier sensor's level is less sure
     tail = ranks.level * (1 - ranks.level) / density(ranks.level) ** 2 / ranks.events + ranks.blur
     variance[2:] = _CONTRASTS[2:] @ tail
     return np.stack([value, variance, _CONTRASTS @ (ranks.chance() * _SD) / np.sqrt(_VARIANCE)])
@@ -115,9 +122,8 @@ def _views(ranks: Ranks) -> Floats:
 def _stuck(ranks: Ranks) -> Floats:
     """The same for the share of a sensor's events that repeat one value."""
     held, usual = (ranks.held - 1 / ranks.events).clip(0, 1), ranks.usual.clip(1e-12, 1 - 1e-12)
-    value = (np.arcsin(np.sqrt(held)) - np.arcsin(np.sqrt(usual))).clip(0)
     chance = binomial_score(held, usual, ranks.events).max(axis=0)
-    return np.stack([value.max(axis=0), 0.25 / ranks.events + 1e-3, chance])[:, None]
+    return np.stack([np.arcsin(np.sqrt(held.max(axis=0))), 0.25 / ranks.events + 1e-3, chance])[:, None]
 
 
 def _traits(sample: Values, volume: Floats, vote: Floats, ranks: Ranks) -> tuple[Floats, float]:

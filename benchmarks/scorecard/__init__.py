@@ -1,0 +1,1 @@
+"""Scores the peer detector against nine alternatives, on simulated and recorded fleets."""

@@ -1,6 +1,11 @@
+import httpx
 import numpy as np
 import pytest
 
+from benchmarks.papers.faults import given, shuffled_zipf
+from benchmarks.scorecard.fleets import ZIPF
+from tests.support.processes import wait_for
+from tests.support.receiver import Receiver
 from tests.support.traffic import CODES, HEALTHY, sensor_id
 
 FLEET = "/v1/fleets/f"
@@ -71,3 +76,34 @@ async def test_an_outlier_reveals_the_early_stage_of_its_fault_in_others(working
     assert "pump-0" in outliers
     assert len(found) >= 2
     assert found.keys() <= {sensor_id(number) for number in range(1, 5)} - outliers
+
+
+@pytest.mark.parametrize("signature", ["given", "captured", "like:pump-0"])
+def test_a_fault_too_faint_to_make_an_outlier_reaches_the_webhook(server, rng, signature):
+    fleet, fault = f"faint-{signature[:4]}", shuffled_zipf(ZIPF, rng)
+    fractions = [signature != "given", *[0.05] * 6]
+    events = counted(rng, list(map(str, range(len(ZIPF)))), ZIPF, fault, fractions, np.where(np.arange(60), 2000, 5000))
+    known = given(fault)
+    bodies = {
+        "given": {"weights": dict(zip(known.names, known.weights, strict=True))},
+        "captured": {"sensor": "pump-0"},
+    }
+
+    def alerts():
+        data = [request.verified(hook["secret"])["data"] for request in receiver.accepted]
+        return [each for each in data if (each["fleet"], each["kind"]) == (fleet, "contamination")]
+
+    with Receiver() as receiver, httpx.Client(base_url=f"{server}/v1", trust_env=False, timeout=60) as http:
+        hook = http.post("/webhooks", json={"url": receiver.url}).raise_for_status().json()
+        try:
+            http.post(f"/fleets/{fleet}/events", json=events).raise_for_status()
+            if signature in bodies:
+                http.put(f"/fleets/{fleet}/signatures/{signature}", json=bodies[signature]).raise_for_status()
+            http.post(f"/fleets/{fleet}/evaluations").raise_for_status()
+            opened = wait_for(alerts)
+            found = http.get(f"/fleets/{fleet}/contamination").json()["contaminated"]
+        finally:
+            http.delete(f"/webhooks/{hook['id']}")
+    faint = {sensor_id(number) for number in range(1, 7)}
+    assert {each["sensor"] for each in opened} <= faint
+    assert {each["sensor"] for each in opened} & {each["sensor"] for each in found if each["signature"] == signature}

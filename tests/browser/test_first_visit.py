@@ -11,13 +11,8 @@ KEY = "a-key-for-the-browser-tests"
 
 
 @pytest.fixture
-def api(processes, redis_url):
-    return processes.api(redis_url, ODDONE_ADMIN_KEY=KEY)
-
-
-@pytest.fixture
-def origin(api):
-    return api.url
+def origin(processes, redis_url):
+    return processes.api(redis_url, ODDONE_ADMIN_KEY=KEY).url
 
 
 def enter(page, key):
@@ -48,7 +43,7 @@ def test_it_asks_for_a_key_and_keeps_it_no_longer_than_asked(page):
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_the_copied_command_works_and_stale_results_and_outages_are_named(page, api):
+def test_the_copied_command_works_and_stale_results_and_outages_are_named(page):
     page.goto("/")
     enter(page, KEY)
     page.get_by_role("button", name="Copy").click()
@@ -61,8 +56,8 @@ def test_the_copied_command_works_and_stale_results_and_outages_are_named(page, 
     expect(page.get_by_role("alert")).to_contain_text("stale")
     page.goto("/#/fleets/pumps")
     expect(page.get_by_role("alert")).to_contain_text("stale: no worker is running")
-    api.stop()
+    page.context.set_offline(True)
     expect(outage := page.get_by_text("not answering")).to_be_visible()
     expect(page.get_by_text("1 event in the last 7d")).to_be_visible()
-    api.start()
+    page.context.set_offline(False)
     expect(outage).to_have_count(0)

@@ -112,7 +112,7 @@ def test_findings_of_every_kind_are_shown(page, pumps):
 
 def test_a_sensor_that_stopped_is_counted_and_listed_as_silent(page, fleet, rng):
     fleet.call("PUT", json={"silent_after": "10m"})
-    earlier = symbol_events(rng, sensors=20, ts=time.time() - 3600)
+    earlier = [event for ago in (1200, 1500) for event in symbol_events(rng, sensors=20, ts=time.time() - ago)]
     fleet.feed(earlier + symbol_events(rng, sensors=19))
     page.goto(fleet.page)
     expect(page.get_by_role("button", name="Silent 1")).to_be_visible()

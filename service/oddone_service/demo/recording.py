@@ -1,17 +1,17 @@
 """A file's events, moved in time so that the service judges them as `scan` does."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddone.events.files import Choice, Tally, read_events
 
 _SHORTEST, _LONGEST = 3 * 3600.0, 100 * 86_400.0
-_KEPT_SPANS = 2.5  # the retention, which cuts the span into 22 to 112 panes, and holds it for 1.5 spans after the start
+_KEPT_SPANS = 2.5  # the retention: short enough for fine panes, and long enough to look at the result
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,12 @@ class Recording:
     @property
     def span(self) -> float:
         """How long it lasts once played: as long as it really did, within bounds."""
-        return float(np.clip(self.last - self.first, _SHORTEST, _LONGEST))
+        return min(max(self.last - self.first, _SHORTEST), _LONGEST)
 
     def settings(self) -> dict[str, Any]:
         """One window holds all of it, so the verdict does not fade, and its end leaves no sensor silent."""
-        kept = f"{np.ceil(self.span * _KEPT_SPANS / 3600):.0f}h"
+        hours = math.ceil(self.span * _KEPT_SPANS / 3600)
+        kept = f"{hours}h" if hours <= 72 else f"{math.ceil(hours / 24)}d"
         return {"retention": kept, "window": kept, "silent_after": kept, "max_sensors": 2_000_000}
 
     def ending(self, now: float) -> Iterator[pa.Table]:

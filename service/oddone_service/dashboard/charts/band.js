@@ -24,7 +24,7 @@ function options(state) {
   const linear = (_, low, high) => (state().fromZero ? [0, 1.08 * high || 1] : uPlot.rangeNum(low, high, 0.1, true));
   const y = state().logarithmic ? { distr: 3, range: (_, low, high) => [low / 1.2, high * 1.2] } : { range: linear };
   return {
-    padding: [10, 28, 0, 0],
+    padding: [10, 36, 0, 0],
     scales: { x: { time: false }, y },
     series: [{}, line("band", 0), line("band", 0), line("peers", 1), line("own", 2)],
     bands: [{ series: [1, 2], fill: colour("band") }],

@@ -18,7 +18,7 @@ export const axis = (options) => ({
 });
 
 /** As wide as the longest label. */
-export const fitLabels = (_, labels) => 14 + 7 * Math.max(3, ...(labels ?? []).map((label) => label?.length ?? 0));
+export const fitLabels = (_, labels) => 14 + 7 * Math.max(4, ...(labels ?? []).map((label) => label?.length ?? 0));
 
 /**
  * `options` is called once, with a function that gives the latest `state`.

@@ -60,9 +60,9 @@ class Life:
         self._follows = (self._habit != 6) * rng.normal(1, 0.1, (size, 1))
         self._batch_at = rng.uniform(0, HOUR, (size, 1))
 
-    def draw(self, start, end):
-        """Row, period, symbol column or value, and count of each cell."""
-        pieces = np.ceil((end - start) / HOUR).astype(int)
+    def draw(self, start, end, step=HOUR):
+        """Row, period, symbol column or value, and count of each cell. Rates stay fixed for up to `step` seconds."""
+        pieces = np.ceil((end - start) / step).astype(int)
         period = np.repeat(np.arange(len(start)), pieces)
         width = ((end - start) / pieces)[period]
         begin = start[period] + width * (np.arange(len(period)) - np.repeat(pieces.cumsum() - pieces, pieces))
@@ -91,12 +91,17 @@ class Life:
         cells = np.nonzero(counts)
         return *cells, counts[cells] + self.rng.negative_binomial(counts[cells], 1 / self.recipe.burst)
 
-    def history(self, now):
-        """All of its life within a week's retention, in the panes that the service would have."""
+    def panes(self, now):
+        """The starts and ends of the panes that the service would have, with a week's retention."""
         spans = Ageing(now, WEEK, 120).locate(np.arange(max(self.born, now - WEEK), now, 30.0))[0]
         start, width = np.array(spans, float).T
-        end = np.minimum(start + width, now)
-        row, period, what, count = self.draw(start, end)
+        return start, np.minimum(start + width, now)
+
+    def history(self, now):
+        return self.stretch(*self.panes(now))
+
+    def stretch(self, start, end, step=HOUR):
+        row, period, what, count = self.draw(start, end, step)
         common = self.recipe.sensors, len(start), row, period, count
         sample = Values(*common, what, what) if self.recipe.typical is None else Symbols(*common, what, self.names)
         return Stretch(sample, start, end)
@@ -127,6 +132,11 @@ class Life:
         batches = (begin + width - self._batch_at) // HOUR - (begin - self._batch_at) // HOUR
         seconds += (self._habit == 7) * batches * HOUR / 2
         return self._pace[:, None] * seconds * np.exp(moves[..., -1]) / recipe.burst, self._own + moves[..., :-1]
+
+
+def scaled(column, factor):
+    """A change of mix: one symbol's weight is multiplied."""
+    return lambda weights: weights * np.where(np.arange(weights.shape[-1]) == column, factor, 1)
 
 
 def last(history, seconds):

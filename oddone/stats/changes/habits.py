@@ -112,8 +112,7 @@ def departure(
 ) -> Floats:
     """How many standard deviations each feature lies outside its range, which reaches out from `low` and `high`."""
     edge = np.minimum(np.maximum(total.mean, total.moved(low, -habits.below)), total.moved(high, habits.above))
-    # Whoever has wandered so far may wander further, the more so if only a few periods have been seen.
-    further = np.where(total.mean > edge, habits.above, habits.below) * (0.35 + 3 / np.maximum(habits.periods, 1))
+    further = np.where(total.mean > edge, habits.above, habits.below) * _further(habits)
     return standardise(total, habits, edge, np.hypot(least_margin, further), pooled)
 
 
@@ -137,11 +136,11 @@ def prominence(reading: Reading) -> Floats:
     peers = np.count_nonzero(present, axis=0)
     wander = np.sqrt(quantile(step**2 - (1.2 * chance) ** 2, present, 0.7).clip(min=0))
     wander = np.maximum(wander, np.median(wander, axis=2, keepdims=True) * isinstance(total, Counts))
+    # Seven in ten normal draws are within about 1 of 0. The factor allows for few peers, and for a short past.
+    wander = wander * (1 + 4 / np.maximum(peers, 1) + _further(habits).clip(max=1))
     # Wandering that is small beside most peers' chance variation cannot be ruled out.
-    wander = np.maximum(wander, np.minimum(quantile(chance, present) / 3, 0.08 * total.unit(habits.variance)))
-    # Seven in ten normal draws are within about 1 of 0. The factor allows for an estimate from few peers.
-    margin = wander * (peers >= LEAST_PEERS) * (1.35 + 4 / np.maximum(peers, 1))
-    return np.asarray(np.abs(step) / np.hypot(chance, margin))
+    hidden = np.minimum(quantile(chance, present) * _further(habits).clip(max=1), 0.12 * total.unit(habits.variance))
+    return np.asarray(np.abs(step) / np.hypot(chance, np.maximum(wander, hidden) * (peers >= LEAST_PEERS)))
 
 
 def twice(measure: Callable[[Table], Reading], table: Table) -> Reading:
@@ -159,6 +158,11 @@ def twice(measure: Callable[[Table], Reading], table: Table) -> Reading:
 def log_tail(z: Floats, tests: int) -> Floats:
     """The log chance that any of so many two-sided tests gets this far."""
     return np.asarray(np.minimum(0, log_ndtr(-np.abs(z)) + np.log(2 * max(1, tests))))
+
+
+def _further(habits: Habits) -> Floats:
+    """Whoever has wandered so far may go this much further, the more so if only a few periods have been seen."""
+    return 0.35 + 3 / np.maximum(habits.periods, 1)
 
 
 def _step(total: Table, habits: Habits, level: Floats, pooled: Floats) -> tuple[Floats, Floats]:

@@ -11,8 +11,11 @@ SOURCE_EVENTS = 5000
 
 
 def as_symbols(counts):
-    row, column = np.nonzero(counts)
-    return Symbols(len(counts), 1, row, 0 * row, counts[row, column], column, [str(j) for j in range(counts.shape[1])])
+    """From sensors x symbols, or periods x sensors x symbols."""
+    counts = counts if counts.ndim == 3 else counts[None]
+    period, row, column = np.nonzero(counts)
+    names = [str(j) for j in range(counts.shape[2])]
+    return Symbols(counts.shape[1], len(counts), row, period, counts[period, row, column], column, names)
 
 
 def as_values(table):

@@ -1,6 +1,7 @@
 """How often each test rejects a true null at 5% and at 1%, and how often the fraction's interval covers it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -59,28 +60,42 @@ def sample_levels(rng):
     yield held("compare_printed, at its bound", [np.exp(verdict.log_p.min()) for verdict in verdicts])
 
 
-def fleet_levels(rng):
+def quiet_fleet(fleet, trial, rng):
     """Signatures take turns: the commonest symbol, a rarer one, and the shuffled Zipf."""
+    rare = min(4, len(fleet.typical) - 1)
+    fault = (even(0, 1), even(rare, rare + 1), shuffled_zipf)[trial % 3](fleet.typical, rng)
+    return as_symbols(replace(contaminate(fleet, fault, 0.5), faulty=1).draw(rng)), given(fault)
+
+
+def staggered(trial, rng):
+    """Eight periods with their own shared distributions. Each sensor reports in about half of them."""
+    fault = even(4, 5)(CODES, rng)
+    fleet = replace(contaminate(QUIET["rough status codes"], fault, 0.5), faulty=1, sensors=60, events=500)
+    counts = np.array([replace(fleet, typical=rng.dirichlet(100 * CODES + 1)).draw(rng) for _ in range(8)])
+    return as_symbols(counts * (rng.random((8, 60, 1)) < 0.5)), given(fault)
+
+
+def rough_values(trial, rng):
+    table = rng.normal(rng.normal(0, 0.2, (60, 1)), rng.lognormal(0, 0.1, (60, 1)), (60, 300)).repeat(3, axis=1)
+    table[0] += 3
+    return as_values(table), from_ranges([(2, 4, 1)])
+
+
+def fleet_levels(rng):
+    """Row 0 has the fault and teaches the look-alikes. All the others are healthy."""
+    fleets = QUIET | {"very individual": replace(QUIET["rough status codes"], sensors=30, individuality=1)}
+    cases = {name: partial(quiet_fleet, fleet) for name, fleet in fleets.items()}
     everything = []
-    for name, fleet in QUIET.items():
-        signed, alike, rare = [], [], min(4, len(fleet.typical) - 1)
+    for name, make in (cases | {"staggered periods": staggered, "rough values": rough_values}).items():
+        signed, alike = [], []
         for trial in range(FLEET_TRIALS):
-            fault = (even(0, 1), even(rare, rare + 1), shuffled_zipf)[trial % 3](fleet.typical, rng)
-            sample = as_symbols(replace(contaminate(fleet, fault, 0.5), faulty=1).draw(rng))
-            signed.append(np.exp(find_contaminated(sample, given(fault), exclude=[0]).log_p.min()))
+            sample, signature = make(trial, rng)
+            signed.append(np.exp(find_contaminated(sample, signature, exclude=[0]).log_p.min()))
             alike.append(np.exp(find_lookalikes(sample, [0]).log_p.min()))
         yield held(f"signatures, {name}", signed)
         yield held(f"look-alikes, {name}", alike)
         everything += signed + alike
-    signed, alike = [], []
-    for _ in range(FLEET_TRIALS):
-        table = rng.normal(rng.normal(0, 0.2, (60, 1)), rng.lognormal(0, 0.1, (60, 1)), (60, 300)).repeat(3, axis=1)
-        table[0] += 3
-        signed.append(np.exp(find_contaminated(as_values(table), from_ranges([(2, 4, 1)]), exclude=[0]).log_p.min()))
-        alike.append(np.exp(find_lookalikes(as_values(table), [0]).log_p.min()))
-    yield held("signatures, rough values", signed)
-    yield held("look-alikes, rough values", alike)
-    yield held("all of those, at 5%, 1%, 0.1% and 0.01%", everything + signed + alike, (0.05, 0.01, 1e-3, 1e-4))
+    yield held("all of those, at 5%, 1%, 0.1% and 0.01%", everything, (0.05, 0.01, 1e-3, 1e-4))
 
 
 def coverage(rng):

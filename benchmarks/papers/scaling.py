@@ -73,7 +73,23 @@ def cost(work):
     return np.array([seconds, peak])
 
 
+def against_scipy():
+    """SciPy's exact test of the same question, with as many resamples as ours may use."""
+    print("CPU time of closeness_test and of SciPy's Monte Carlo chi-square test, on ten pairs")
+    rng = np.random.default_rng(0)
+    method = stats.MonteCarloMethod(n_resamples=1999, rng=rng)
+    for symbols, events in ((8, 100), (2000, 2000)):
+        tables = [rng.multinomial([events, 5 * events], zipf(1.1, symbols)) for _ in range(10)]
+        tables = [table[:, table.any(axis=0)] for table in tables]
+        seconds = [
+            sum(timeit.timeit(partial(test, table), timer=time.process_time, number=1) for table in tables)
+            for test in (lambda t: closeness_test(*t), partial(stats.chi2_contingency, correction=False, method=method))
+        ]
+        print(f"  {symbols:5} symbols{1000 * seconds[0]:8.1f} ms{1000 * seconds[1]:8.1f} ms")
+
+
 def run():
+    against_scipy()
     print(f"CPU time, then the factors in time / memory for ten times as much (at most {LIMIT})")
     worst = 0
     for name, (make, axes) in CASES.items():

@@ -1,15 +1,11 @@
 import numpy as np
 import pytest
 
+from benchmarks.papers.faults import as_symbols
 from oddone.stats.bounds import upper_bound
 from oddone.stats.printed import compare_printed, printed_closeness_test
 from oddone.stats.printed.closeness import Stream
-from oddone.stats.samples import Symbols, Values
-
-
-def symbols(counts):
-    row, column = np.nonzero(counts)
-    return Symbols(len(counts), 1, row, 0 * row, counts[row, column], column, [f"s{j}" for j in range(counts.shape[1])])
+from oddone.stats.samples import Values
 
 
 def wiggled(p, size):
@@ -50,19 +46,19 @@ def test_a_difference_spread_over_four_medium_sets_passes_although_theorem_2_app
 def test_outliers_are_found_once_the_bound_is_met_and_not_before(k, outliers):
     p, faulty = np.full(k, 1 / k), [3, 17][: outliers or 2]
     enough = upper_bound(24, len(faulty), k, 0.5, 0.05)
-    verdict = compare_printed(symbols(fleet(p, faulty, enough)), alpha=0.05, delta=0.5, outliers=outliers)
+    verdict = compare_printed(as_symbols(fleet(p, faulty, enough)), alpha=0.05, delta=0.5, outliers=outliers)
     assert sorted(verdict.outliers) == faulty
     assert verdict.log_p[faulty].max() < np.log(1e-7)
     assert not verdict.needed.any()
     assert "L1 distance from its peers is 0.5" in verdict.explain(3).reasons[1]
 
-    early = compare_printed(symbols(fleet(p, faulty, enough - 10)), alpha=0.05, delta=0.5, outliers=outliers)
+    early = compare_printed(as_symbols(fleet(p, faulty, enough - 10)), alpha=0.05, delta=0.5, outliers=outliers)
     assert not len(early.outliers)
     assert early.needed.tolist() == [10] * 24
 
 
 def test_a_healthy_fleet_is_left_alone_and_the_verdict_repeats():
-    sample = symbols(fleet(np.full(10, 0.1), [], 10**10))
+    sample = as_symbols(fleet(np.full(10, 0.1), [], 10**10))
     first, second = (compare_printed(sample, alpha=0.05, delta=0.5) for _ in range(2))
     assert not len(first.outliers)
     assert np.array_equal(first.scores, second.scores)
@@ -70,7 +66,7 @@ def test_a_healthy_fleet_is_left_alone_and_the_verdict_repeats():
 
 def test_nobody_is_judged_until_most_sensors_are_ready():
     counts = fleet(np.full(2, 0.5), [0], np.array([10**6] * 5 + [100] * 19))
-    verdict = compare_printed(symbols(counts), alpha=0.05, delta=0.5)
+    verdict = compare_printed(as_symbols(counts), alpha=0.05, delta=0.5)
     assert not len(verdict.outliers)
     assert verdict.needed.all()
 
@@ -84,6 +80,6 @@ def test_values_are_compared_in_bins():
 
 @pytest.mark.parametrize("counts", [np.zeros((0, 0), int), np.zeros((4, 2), int), np.full((5, 1), 10**6)])
 def test_fleets_with_nothing_to_compare_have_no_outliers(counts):
-    verdict = compare_printed(symbols(counts), alpha=0.05, delta=0.5)
+    verdict = compare_printed(as_symbols(counts), alpha=0.05, delta=0.5)
     assert not len(verdict.outliers)
     assert len(verdict.scores) == len(counts)

@@ -74,6 +74,12 @@ def receiver_key(receiver_id: str, part: str) -> str:
     return f"oddone:{{webhooks}}:receiver:{receiver_id}:{part}"
 
 
+async def possible_keys(store: Store) -> set[str]:
+    """Every lasting key that the present receivers have or may come to have."""
+    ids = await store.call("HKEYS", _RECEIVERS)
+    return {_RECEIVERS, _DUE, *(receiver_key(receiver_id.decode(), part) for receiver_id in ids for part in _PARTS)}
+
+
 async def add(store: Store, receiver: Receiver) -> None:
     if await store.call("HLEN", _RECEIVERS) >= MAX_RECEIVERS:
         raise TooManyReceivers

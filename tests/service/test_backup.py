@@ -104,6 +104,20 @@ async def test_a_fleet_is_copied_again_if_its_lease_runs_out(service, empty, mon
     assert await empty.call("LLEN", "oddone:fleet:{f}:log") == 1
 
 
+async def test_a_receivers_queue_that_appears_after_the_scan_is_saved(store, empty, monkeypatch):
+    possible_keys, queue = receivers.possible_keys, receivers.receiver_key("wh_1", "pending")
+
+    async def racing(store):
+        keys = await possible_keys(store)
+        late = Receiver(id="wh_1", url="https://hooks.invalid/", format="slack", created_at=0)
+        await receivers.save(store, late, [("ZADD", queue, 1, "message")])
+        return keys
+
+    monkeypatch.setattr(receivers, "possible_keys", racing)
+    await restore(empty, await saved(store))
+    assert await empty.call("ZRANGE", queue, 0, -1) == [b"message"]
+
+
 async def test_a_store_with_data_is_refused_untouched(service):
     await service.post(EVENT)
     file = await saved(service.store)

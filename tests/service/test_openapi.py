@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import sys
 import threading
 
 import httpx
@@ -16,11 +17,21 @@ from oddone.settings import FleetSettings
 from oddone_service.runtime.config import Config
 from oddone_service.runtime.connecting import connected
 from oddone_service.runtime.http import serve_http
-from oddone_workers.worker import Worker
 from tests.support.access import ADMIN_KEY, bearer
+from tests.support.processes import wait_for
 from tests.support.traffic import symbol_events
 
 EXAMPLES = int(os.environ.get("API_FUZZ_EXAMPLES", 6))
+WORKER_WITHOUT_COURIER = """
+import asyncio, sys
+from oddone.store.connection import Store
+from oddone_service.runtime import config, logs
+from oddone_workers.worker import Worker
+logs.start_logging(config.Config(), "worker")
+async def work():
+    await Worker(await Store.connect(sys.argv[1])).run(asyncio.Event())
+asyncio.run(work())
+"""
 
 
 @pytest.fixture
@@ -38,14 +49,12 @@ def offline(monkeypatch):
 
 @pytest.fixture
 def client(redis_url, offline):
-    """Of an API and a worker in a thread. Their loop is asyncio's, since uvloop's has a resolver of its own."""
+    """Of an API in a thread. Its loop is asyncio's, since uvloop's has a resolver of its own."""
     listener, stop, loop = socket.create_server(("127.0.0.1", 0)), asyncio.Event(), asyncio.new_event_loop()
 
     async def serve():
         async with connected(redis_url) as store:
-            await asyncio.gather(
-                serve_http(Config(admin_key=ADMIN_KEY), store, listener, stop), Worker(store).run(stop)
-            )
+            await serve_http(Config(admin_key=ADMIN_KEY), store, listener, stop)
 
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     (thread := threading.Thread(target=loop.run_until_complete, args=[serve()])).start()
@@ -73,9 +82,11 @@ def test_the_document_is_valid_and_describes_access_errors_and_settings(client):
 
 
 @pytest.mark.timeout(30 * EXAMPLES)
-def test_no_generated_request_gets_a_5xx_or_an_answer_unlike_the_documents(client, rng):
+def test_no_generated_request_gets_a_5xx_or_an_answer_unlike_the_documents(client, processes, redis_url, rng):
+    worker = processes.start([sys.executable, "-c", WORKER_WITHOUT_COURIER, redis_url])
+    wait_for(lambda: "\noddone_worker_up 1" in client.get("/metrics").text)
     client.post("/v1/fleets/pumps/events", json=symbol_events(rng, sensors=12, faulty=1, each=5000))
-    client.post("/v1/fleets/pumps/evaluations").raise_for_status()
+    assert (evaluated := client.post("/v1/fleets/pumps/evaluations")).is_success, evaluated.text + worker.output
     webhook = client.post("/v1/webhooks", json={"url": "https://hooks.invalid/"}).json()["id"]
     existing = {"fleet": "pumps", "sensor": "pump-0", "webhook": webhook}
     schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
@@ -101,3 +112,4 @@ def test_no_generated_request_gets_a_5xx_or_an_answer_unlike_the_documents(clien
             case.call_and_validate(str(client.base_url), headers=bearer(ADMIN_KEY), checks=checks, timeout=60)
 
         send()
+    assert "Traceback" not in worker.output, worker.output[-3000:]

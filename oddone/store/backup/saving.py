@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import IO, Any
 
-from oddone.store import fleets, leases
+from oddone.store import fleets, leases, receivers
 from oddone.store.backup.file import BackupError, Piece, Writer
 from oddone.store.connection import Script, Store, StoreUnavailable
 from oddone.store.health import COUNTERS, each_primary
@@ -77,9 +77,19 @@ async def save(store: Store, file: IO[bytes]) -> list[str]:
         await _save_by_tag(store, writer, [match[0] for match in parsed if match[2].decode() not in FLEET_PARTS])
     saved = [name for name in sorted(names) if await _save_fleet(store, writer, name)]
     shared = {key async for keys in scan(store) for key in keys if not FLEET_KEY.match(key)}
-    await _save_by_tag(store, writer, sorted(shared))
+    await _save_shared(store, writer, shared)
     writer.finish()
     return saved
+
+
+async def _save_shared(store: Store, writer: Writer, scanned: set[bytes]) -> None:
+    """A receiver's queue comes and goes, so the scan may have missed it."""
+    mark, wanted = writer.mark(), await receivers.possible_keys(store)
+    while True:
+        await _save_by_tag(store, writer, sorted(scanned | {key.encode() for key in wanted}))
+        if wanted >= (wanted := await receivers.possible_keys(store)):
+            return
+        writer.rewind(mark)
 
 
 async def _save_by_tag(store: Store, writer: Writer, keys: Sequence[bytes]) -> None:

@@ -3,14 +3,18 @@
 A delta is stored, so its format must stay readable. It is the MessagePack array `[arrival, columns]`. `arrival` is in
 epoch seconds. `columns` maps field names of `SCHEMA` to arrays of one length, and always has `sensor`. A nil or an
 absent column means the default: no group, the default signal, a count of 1. Without `ts`, all events are at `arrival`.
+A long column of texts may instead be one string, joined by NUL, which the reader splits without making Python objects.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass
+from itertools import chain, groupby
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 DEFAULT_SIGNAL = "default"
 MAX_ERRORS = 100
@@ -68,32 +72,45 @@ class TooLarge(BadInput):
 
 
 _ENCODER = msgspec.msgpack.Encoder()
-_DECODER = msgspec.msgpack.Decoder(tuple[float, dict[str, list[Any]]])
+_DECODER = msgspec.msgpack.Decoder(tuple[float, dict[str, list[Any] | str]])
+_WORTH_JOINING = 32
 _DEFAULTS = {"signal": DEFAULT_SIGNAL, "count": 1}
 
 
 def pack(arrival: float, columns: Mapping[str, list[Any]]) -> bytes:
-    return _ENCODER.encode((arrival, columns))
+    if len(columns["sensor"]) < _WORTH_JOINING:
+        return _ENCODER.encode((arrival, columns))
+    return _ENCODER.encode((arrival, {field: _joined(cells) for field, cells in columns.items()}))
+
+
+def _joined(cells: list[Any]) -> list[Any] | str:
+    try:
+        text = "\0".join(cells)
+    except TypeError:  # numbers, or some are missing
+        return cells
+    return text if text.count("\0") == len(cells) - 1 else cells
 
 
 def unpack(deltas: Iterable[bytes]) -> pa.Table:
     """The events of many deltas as one table, in order, with a `ts` column."""
-    merged: dict[str, list[Any]] = {"sensor": [], "ts": []}
-    size = 0
-    for delta in filter(None, deltas):
-        arrival, columns = _DECODER.decode(delta)
-        added = len(columns["sensor"])
-        if "ts" not in columns:
-            merged["ts"] += [arrival] * added
-        for field, cells in columns.items():
-            column = merged.setdefault(field, [])
-            if len(column) < size:
-                column += [None] * (size - len(column))
-            column += cells
-        size += added
-    for column in merged.values():
-        column += [None] * (size - len(column))
-    return to_table(merged)
+    arrivals, batches, sizes = [], [], []
+    for arrival, columns in map(_DECODER.decode, filter(None, deltas)):
+        arrivals.append(arrival)
+        batches.append(columns)
+        sizes.append(sensors.count("\0") + 1 if isinstance(sensors := columns["sensor"], str) else len(sensors))
+    arrays = {}
+    for field in set().union(["sensor"], *batches):
+        parts = [columns.get(field) or [None] * size for columns, size in zip(batches, sizes, strict=True)]
+        kind = SCHEMA.field(field).type
+        arrays[field] = pa.chunked_array([_array(list(alike), kind) for _, alike in groupby(parts, type)], kind)
+    arrived = pa.array(np.repeat(np.array(arrivals), sizes))
+    return to_table(arrays | {"ts": pc.coalesce(arrays["ts"], arrived) if "ts" in arrays else arrived})
+
+
+def _array(parts: list[Any], kind: pa.DataType) -> pa.Array:
+    if isinstance(parts[0], str):
+        return pc.split_pattern(pa.array(parts, kind), "\0").flatten()
+    return pa.array(list(chain.from_iterable(parts)), kind)
 
 
 def to_table(columns: Mapping[str, Any]) -> pa.Table:

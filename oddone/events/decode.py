@@ -61,6 +61,9 @@ def _records(body: bytes, layout: Layout) -> Records:
         is_json = text.is_json(body) or not body.strip()
     if len(body) > MAX_RECORDS:
         _check_shape(body)
+    if layout is STANDARD and len(body) >= _SMALL and (records := json_records.standard_array(body)):
+        _check_size(records.size, layout)
+        return records
     if is_json:
         documents = json_records.unwrap(json_records.parse(body), layout)
         _check_size(len(documents), layout)

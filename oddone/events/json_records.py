@@ -26,6 +26,40 @@ def is_spread(text: bytes) -> bool:
     return _SPREAD.match(text) is not None
 
 
+class _Event(msgspec.Struct, gc=False):
+    """Cheaper to make and to read than a dict. Its cells are still raw: the rules come later."""
+
+    sensor: Any = None
+    group: Any = None
+    signal: Any = None
+    symbol: Any = None
+    value: Any = None
+    ts: Any = None
+    count: Any = None
+
+
+_EVENTS = msgspec.json.Decoder(list[_Event])
+
+
+def standard_array(text: bytes) -> Records | None:
+    """What `parse` and `to_records` give for the commonest body, an array of objects; None for any other."""
+    try:
+        events = _EVENTS.decode(text)
+    except (*_UNREADABLE, RecursionError):
+        return None
+    columns = {
+        "sensor": [event.sensor for event in events],
+        "group": [event.group for event in events],
+        "signal": [event.signal for event in events],
+        "symbol": [event.symbol for event in events],
+        "value": [event.value for event in events],
+        "ts": [event.ts for event in events],
+        "count": [event.count for event in events],
+    }
+    nothing = [None] * len(events)
+    return Records(len(events), {field: cells for field, cells in columns.items() if cells != nothing}, {}, RULES)
+
+
 def parse(text: bytes, *, lines: bool = False) -> list[Any]:
     """The documents in a text. Those that are arrays are replaced by their items.
 

@@ -199,3 +199,14 @@ def test_threads_do_not_disturb_each_other():
 def test_pydantic_is_loaded_only_for_a_mapping():
     program = "import sys, oddone.events.decode, oddone.scanning; sys.exit('pydantic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "odd", [GOOD, {"sensor": "a\0b", "symbol": 7, "ts": NOW - 5}, {"sensor": "é", "value": 1}, {}, 3]
+)
+def test_a_long_array_gives_what_its_events_give_one_by_one(odd):
+    events = [{"sensor": f"s{n}", "symbol": "x", "extra": [n]} for n in range(50)] + [odd]
+    whole, singly = post(events), [post([event]) for event in events]
+    assert (whole.accepted, whole.rejected) == (sum(d.accepted for d in singly), sum(d.rejected for d in singly))
+    expected = unpack(decoded.delta for decoded in singly).to_pylist()
+    assert unpack([whole.delta, *(decoded.delta for decoded in singly), whole.delta]).to_pylist() == expected * 3

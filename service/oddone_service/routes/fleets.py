@@ -1,19 +1,18 @@
 """Fleets and their settings."""
 
 import asyncio
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body
 from fastapi.exceptions import RequestValidationError
 from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema
 
-from oddone.clock import as_datetime
 from oddone.report import Status
 from oddone.settings import FleetSettings
 from oddone.store import fleets, schedule
 from oddone.store.fleets import NoSuchFleet
 from oddone_service.context import Calling, FleetName, Page, Paged, Services, Using
+from oddone_service.routes.findings import Freshness
 
 router = APIRouter(prefix="/v1/fleets", tags=["fleets"])
 
@@ -21,14 +20,13 @@ router = APIRouter(prefix="/v1/fleets", tags=["fleets"])
 _Changes = Annotated[dict[str, Any], WithJsonSchema({"allOf": [{"type": "object"}], "title": "Settings to change"})]
 
 
-class FleetOut(FleetSettings):
+class FleetOut(Freshness, FleetSettings):
     model_config = ConfigDict(json_schema_extra=None)
 
     fleet: str
     events: int = Field(description="Acknowledged within retention.")
     sensors: int = Field(description="Those with an acknowledged event within retention.")
     status: Literal["collecting", "ready"]
-    evaluated_at: datetime | None
     tally: dict[Status, int] = Field(description="Sensors by status, at the last evaluation.")
 
 
@@ -48,11 +46,11 @@ async def get_fleet(fleet: FleetName, using: Using) -> FleetOut:
     stored, report = await using.results.report(fleet)
     return FleetOut(
         **dict(stored.settings),
+        **dict(await Freshness.of(using, stored, report)),
         fleet=fleet,
         events=stored.events,
         sensors=stored.sensors,
         status=report.status,
-        evaluated_at=None if report.evaluated_at is None else as_datetime(report.evaluated_at),
         tally=report.tally,
     )
 

@@ -202,7 +202,7 @@ def test_pydantic_is_loaded_only_for_a_mapping():
 
 
 @pytest.mark.parametrize(
-    "odd", [GOOD, {"sensor": "a\0b", "symbol": 7, "ts": NOW - 5}, {"sensor": "é", "value": 1}, {}, 3]
+    "odd", [GOOD, {"sensor": "a\0b", "symbol": 7, "ts": NOW - 5}, {"sensor": "é", "value": 1}, {}, {"sensor": ["a"]}]
 )
 def test_a_long_array_gives_what_its_events_give_one_by_one(odd):
     events = [{"sensor": f"s{n}", "symbol": "x", "extra": [n]} for n in range(50)] + [odd]

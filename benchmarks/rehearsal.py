@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 
-from oddone.durations import seconds
+from oddone import durations
 from oddone.report import REPORT, Report
 from oddone.settings import FleetSettings
 from oddone.sketch.archive import Archive
@@ -19,7 +19,7 @@ class Rehearsal:
 
     def __init__(self, start, **settings):
         self.now, self.settings = start, FleetSettings(**settings)
-        self.interval = seconds(self.settings.interval)
+        self.interval = durations.seconds(self.settings.interval)
         self.archive = Archive()
         self.faults, self.mutes = {}, []
         self.opened, self.resolved = [], []
@@ -29,9 +29,9 @@ class Rehearsal:
     def report(self):
         return self.archive.get(REPORT, Report)
 
-    def step(self, events=None, arrivals=None, edits=()):
-        """Let one interval pass. Events, a table with `ts`, arrive at their own times unless told otherwise."""
-        self.now += self.interval
+    def step(self, events=None, arrivals=None, edits=(), seconds=None):
+        """Let time pass, by default one interval. Events arrive at their own `ts` unless told otherwise."""
+        self.now += self.interval if seconds is None else seconds
         has_events = events is not None and len(events)
         if not has_events and not edits and self.now < self.wake_at:
             return

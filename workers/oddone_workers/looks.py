@@ -15,6 +15,7 @@ from oddone_workers.checks.look import Look, Scene
 
 LOOKS_PER_SPAN = 30
 PEER_SHARE = 1 - sum(check.share for check in CHECKS)
+_SHOWS_GROSS_FAULT = 10  # events per sensor
 _MUCH_CHANGED = 0.1  # of a window's events
 
 
@@ -39,6 +40,7 @@ class Looks:
     standing: Standing
     windows: dict[str, LastLook] = field(default_factory=dict)
     fresh: set[str] = field(default_factory=set)  # the windows looked at just now
+    standings: dict[str, Standing] = field(default_factory=dict)  # by window
     owed_at: float = math.inf  # when a window that has changed, but was passed over, is due
 
     @property
@@ -68,9 +70,10 @@ def look_at_windows(scene: Scene, *, everything: bool) -> Looks:
         elif moved:
             looks.owed_at = min(looks.owed_at, due_at)
         if standing := archive.get(f"standing/{window.label}", Standing):
+            looks.standings[window.label] = standing
             looks.standing.include(np.arange(len(standing.score)), standing)
         looks.windows[window.label] = last
-        covered = covered or last.enough
+        covered = covered or last.enough or last.events >= _SHOWS_GROSS_FAULT * len(roster.row_of)
     for label in before.keys() - looks.windows.keys():
         archive.remove(f"standing/{label}")
     archive.put("looks", looks.windows)

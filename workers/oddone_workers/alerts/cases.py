@@ -17,9 +17,12 @@ class Symptom(msgspec.Struct):
     numeric: bool
     events_to_show: float  # about how many would show it clearly
     bad_until: float  # only later events can speak for recovery
+    shortest: str | None = None  # the shortest window in which it has made the sensor a clear outlier
+    typical_since: float | None = None  # in that window
     examined_at: float = -math.inf
     examined_events: int = -1
     active_at: float = -math.inf  # the time of the last events examined
+    pace: float = 0.0  # and how many of them came a second
     unseen_since: float | None = None  # events have come since then, and no finding
     recovered: bool = False
 
@@ -38,6 +41,10 @@ class Case(msgspec.Struct):
     symptoms: dict[str, Symptom] = {}
     silent: bool = False
     outage: Outage | None = None
+
+    def taints(self, finding: Finding) -> bool:
+        """Whether a change is measured from a past that holds this very fault, so that recovery would be one too."""
+        return symptom_of(finding) in self.symptoms and finding.details.get("since", 0) >= self.alert.opened_at
 
 
 class Closed(msgspec.Struct):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from oddone.durations import seconds
 from oddone.findings import Finding
 from oddone.sketch.windows import window_of
 from oddone.stats.samples import Floats
@@ -19,6 +20,7 @@ from oddone_workers.silence.cadence import HEARD, Cadence
 
 _ALREADY_OVER = 5.0  # a fault that goes on shows this much evidence of health with a chance under exp(-5)
 _CLEARLY = 20.0  # the -log p at which a fault shows clearly
+_MOST_OVERDISPERSED = 20.0
 _RELAPSE_HOLD = 1.5  # times the healthy spell that a relapse ended
 
 # Of the findings that one evaluation has about a sensor, the first of these names the alert. Each explains those after.
@@ -31,6 +33,8 @@ def open_alerts(book: Book, scene: Scene, looks: Looks, cadence: Cadence) -> Non
     if not fresh:
         return
     records = Records(scene.sketch, suspects(book, looks.findings))
+    strong = (f for f in looks.findings if f.kind == "outlier" and can_open(f, scene.settings))
+    were_odd = {(finding.sensor, finding.signal) for finding in strong}
     starts = {
         label: min(pane.span.start for pane in window.panes)
         for label in {finding.window or "" for finding in fresh}
@@ -39,10 +43,24 @@ def open_alerts(book: Book, scene: Scene, looks: Looks, cadence: Cadence) -> Non
     for finding in sorted(fresh, key=lambda f: (_PRECEDENCE.index(f.kind), f.log_p, span_of(f))):
         subject, key = subject_of(finding), symptom_of(finding)
         known = case.symptoms.get(key) if (case := book.cases.get(subject)) else None
-        if known and finding.log_p > 2 * known.finding.log_p:
-            book.report(subject, finding)  # it is little clearer than when its portrait was drawn
-        elif symptom := _symptom(book, scene, cadence, records, finding, starts[finding.window or ""]):
-            _add(book, scene.now, book.report(subject, finding), symptom)
+        if case and case.taints(finding):
+            continue
+        # An outlier that comes back to its peers drifts too, so it is judged against them alone.
+        is_outlier = (finding.sensor, finding.signal) in were_odd or (
+            case and f"outlier/{finding.signal}" in case.symptoms
+        )
+        if finding.kind == "drift" and is_outlier and not known:
+            if case:
+                book.report(subject, finding)
+            continue
+        if not known or finding.log_p <= 2 * known.finding.log_p:  # or else its portrait is as good as a new one
+            symptom = _symptom(book, scene, cadence, records, finding, starts[finding.window or ""])
+            if symptom is None:
+                continue
+            known = _add(book, scene.now, book.report(subject, finding), symptom)
+        book.report(subject, finding)
+        if finding.kind == "outlier" and (not known.shortest or span_of(finding) < seconds(known.shortest)):
+            known.shortest = finding.window
 
 
 def suspects(book: Book, findings: Collection[Finding]) -> set[str]:
@@ -50,13 +68,14 @@ def suspects(book: Book, findings: Collection[Finding]) -> set[str]:
     return {sensor for sensor in (*alerted, *(finding.sensor for finding in findings)) if sensor is not None}
 
 
-def _add(book: Book, now: float, case: Case, symptom: Symptom) -> None:
+def _add(book: Book, now: float, case: Case, symptom: Symptom) -> Symptom:
     if known := case.symptoms.get(key := symptom_of(symptom.finding)):
         symptom.events_to_show = min(symptom.events_to_show, known.events_to_show)
-        symptom.bad_until = max(symptom.bad_until, known.bad_until)
+        symptom.bad_until, symptom.shortest = max(symptom.bad_until, known.bad_until), known.shortest
     case.symptoms[key] = symptom
     if (closed := book.closed.pop(subject_of(symptom.finding), None)) and now < closed.relapse_until:
         case.hold = min(_RELAPSE_HOLD * (now - closed.healthy_from), DAY)
+    return symptom
 
 
 def _symptom(
@@ -66,6 +85,10 @@ def _symptom(
     roster = scene.sketch.roster
     rows = roster.members(finding.sensor, finding.group)
     if not (cadence.is_recent(rows, roster.last_seen[rows], scene.now) & (cadence.state[rows] == HEARD)).any():
+        return None
+    if finding.kind == "rate" and cadence.is_catching_up(
+        rows[0], finding.details["ratio"], span_of(finding), scene.now
+    ):
         return None
     since = finding.details.get("since")
     start = max(start, since or start)
@@ -93,7 +116,9 @@ def _symptom(
         if healthy_tail(-again)[1] < 2 * CONVINCING:
             return None
     bad_until = record.tally.end[first - 1] if first else start
-    return Symptom(finding, portrait, record.numeric, events.sum() * _CLEARLY / -finding.log_p, float(bad_until))
+    # The detector's evidence stops growing in a large sample, so it overstates the events that a gross fault needs.
+    to_show = events.sum() * _CLEARLY / max(-finding.log_p, -evidence.sum() / _MOST_OVERDISPERSED)
+    return Symptom(finding, portrait, record.numeric, float(to_show), float(bad_until))
 
 
 def _bulk_time(record: Record, events: Floats, now: float) -> float:

@@ -16,7 +16,7 @@ from oddone_workers.alerts.tally import Bins, Tally
 
 _NOISE = 2.0  # a bin's difference is shrunk to nothing if its squared z-score is no more than this
 _CAUTION = 0.8  # health is weighed against this much of the fault, which was seen when it looked its worst
-_PEER_MEMORY = 100  # events' worth of weight that the peers' earlier mix has against their present one
+_PEER_MEMORY = 30  # events' worth of weight that the peers' mix at other times has in each period
 _RATE_RATIO = 3.0  # a rate has recovered when it is nearer to its usual one than to this multiple
 
 
@@ -48,7 +48,9 @@ class Mix(msgspec.Struct, tag=True):
 
     def evidence(self, tally: Tally, cells: Ints, *, wary: bool) -> Floats:
         """`wary` also asks that the sensor itself has changed, and not merely its peers."""
-        others = tally.peers(self.bins) + _PEER_MEMORY * self.peers
+        others = tally.peers(self.bins)
+        lately = others.sum(axis=0) + _PEER_MEMORY * self.peers
+        others += _PEER_MEMORY * lately / lately.sum()
         others /= others.sum(axis=1, keepdims=True)
         ratio = _follow(self.health, self.peers, others) / _follow(self.fault, self.peers, others)
         evidence: Floats = (tally.own(cells, self.bins) * np.log(ratio)).sum(axis=1)

@@ -20,6 +20,8 @@ from oddone_workers.looks import LOOKS_PER_SPAN, Looks
 CONVINCING = 8.0  # a log-likelihood ratio: 3,000 to 1
 
 _HOLD_INTERVALS = 12
+_TYPICAL_HOLDS = 5
+_UNREMARKABLE = 1.5  # a score that 3% of healthy sensors pass
 _NEW_NORMAL = "not recovered: the change has lasted so long that it is now the usual behaviour"
 _FADED = "not recovered, but no longer far enough from its peers to be reported"
 # By kind: what to say if findings stop with no sign of recovery, and for how long at least they must have stopped.
@@ -35,7 +37,7 @@ _FADING = {
 
 class Ending(NamedTuple):
     resolution: str
-    healthy_from: float
+    healthy_from: float  # a sensor's earlier events are left out of all comparisons from now on
 
 
 def span_of(finding: Finding) -> float:
@@ -61,9 +63,11 @@ def review(book: Book, scene: Scene, looks: Looks, suspects: Collection[str], *,
         for symptom in case.symptoms.values():
             finding = symptom.finding
             unjudged = row is not None and looks.standing.needed[row] > 0 and _FADING[finding.kind][0] == _FADED
-            in_camp = row is not None and disturbed.get((finding.group, finding.signal)) == "split"
-            if case.silent or unjudged or in_camp:
+            disturbance = disturbed.get((finding.group, finding.signal)) if row else None
+            if case.silent or unjudged or disturbance == "split":
                 symptom.unseen_since = None
+            typical = row and not (case.silent or disturbance) and _is_typical(scene, looks, symptom, row)
+            symptom.typical_since = (symptom.typical_since or scene.now) if typical else None
         each = [_ending(scene, case, symptom) for symptom in case.symptoms.values()]
         if not case.silent and len(ended := [ending for ending in each if ending]) == len(each):
             resolution = next((e.resolution for e in ended if e.resolution != "recovered"), "recovered")
@@ -75,13 +79,28 @@ def _ending(scene: Scene, case: Case, symptom: Symptom) -> Ending | None:
     finding, hold = symptom.finding, max(case.hold, usual_hold(scene))
     if symptom.recovered and symptom.active_at - symptom.bad_until >= hold:
         return Ending("recovered", symptom.bad_until)
+    long_enough = max(_TYPICAL_HOLDS * hold, seconds(symptom.shortest or "0s"))
+    if symptom.typical_since and symptom.active_at - symptom.typical_since >= long_enough:
+        return Ending("recovered", symptom.typical_since)
     by_signature = case.alert.kinds == ["contamination"] and not finding.details["source"]
     if by_signature and finding.details["signature"] not in scene.faults:
         return Ending("its signature was deleted", -math.inf)
     resolution, least = _FADING[finding.kind]
     if symptom.unseen_since and symptom.active_at - symptom.unseen_since >= max(least, hold, span_of(finding)):
-        return Ending(resolution, symptom.unseen_since)
+        return Ending(resolution, -math.inf if resolution == _NEW_NORMAL else symptom.unseen_since)
     return None
+
+
+def _is_typical(scene: Scene, looks: Looks, symptom: Symptom, row: int) -> bool:
+    """Where sensors are very individual, a healthy one is unlike the pool of its peers, and only the detector can tell.
+
+    It must find the sensor unremarkable, on as many events as would show the fault, where it had found it odd.
+    """
+    standing, last = looks.standings.get(symptom.shortest or ""), looks.windows.get(symptom.shortest or "")
+    if standing is None or last is None or row >= len(standing.score) or not last.enough:
+        return False
+    plenty = symptom.pace * seconds(symptom.shortest or "") >= symptom.events_to_show / 2
+    return bool(plenty and standing.needed[row] == 0 and -math.inf < standing.score[row] < _UNREMARKABLE)
 
 
 def _note_findings(book: Book, looks: Looks) -> None:
@@ -91,7 +110,7 @@ def _note_findings(book: Book, looks: Looks) -> None:
             case = book.cases.get(subject_of(finding))
             if case and (symptom := case.symptoms.get(symptom_of(finding))):
                 span, first_span = span_of(finding), span_of(symptom.finding)
-                if last.at - span >= symptom.bad_until:
+                if last.at - span >= symptom.bad_until and not case.taints(finding):
                     symptom.bad_until, symptom.recovered = last.at, False
                 if span <= (8 * first_span if finding.kind == "split" else max(first_span, DAY)):
                     symptom.unseen_since = None
@@ -132,6 +151,7 @@ def _examine(scene: Scene, symptom: Symptom, record: Record, *, wary: bool) -> N
         symptom.bad_until = float(tally.end[some][first - 1])
     last_seen = roster.last_seen[roster.members(finding.sensor, finding.group)].max()
     symptom.active_at = float(min(tally.end[some][-1], last_seen, scene.now))
+    symptom.pace = float(events.sum() / max(1, min(tally.end[some][-1], scene.now) - tally.start[some][0]))
     symptom.unseen_since = symptom.unseen_since or symptom.active_at
     # The detector knows how noisy this fleet is, so its own measure of enough events guards against bursts.
     enough = events[some][first:].sum() >= symptom.events_to_show

@@ -39,16 +39,18 @@ class Cadence(msgspec.Struct):
     arrived: Floats  # of its last event, not rounded
     met: Floats  # when its first event arrived
     paused: Floats  # seconds of its present silence that do not count
+    away: Floats  # its last unusual gap between arrivals, which ended at `back_at`
+    back_at: Floats
     lag: Floats  # of its newest event behind that event's arrival, about the same since `lag_since`
     lag_since: Floats
     state: NDArray[np.int8]
 
     @classmethod
     def blank(cls, rows: int) -> Self:
-        never, zero = (lambda: np.full(rows, -np.inf)), (lambda: np.zeros(rows))
+        arrived, met = np.full((2, rows), -np.inf)
         gaps = Gaps.blank(rows), Gaps.blank(rows)
         state = np.zeros(rows, np.int8)
-        return cls(np.zeros(rows, np.int64), *gaps, never(), never(), zero(), zero(), zero(), state)
+        return cls(np.zeros(rows, np.int64), *gaps, arrived, met, *np.zeros((5, rows)), state)
 
     @classmethod
     def of(cls, archive: Archive, roster: Roster) -> "Cadence":
@@ -74,6 +76,9 @@ class Cadence(msgspec.Struct):
         some = np.flatnonzero(latest > -np.inf)
         latest = latest[some]
 
+        away = latest - self.arrived[some]
+        unusual = (away > 2 * self.heard.longest[some] + 2 * tick + np.ptp(requests)) & (away < np.inf)
+        self.away[some[unusual]], self.back_at[some[unusual]] = away[unusual], latest[unusual]
         self.met[some] = np.where(self.met[some] > -np.inf, self.met[some], latest)
         self.arrived[some], self.paused[some] = np.maximum(self.arrived[some], latest), 0
         lag = latest - roster.last_seen[some]
@@ -122,6 +127,10 @@ class Cadence(msgspec.Struct):
         rows = np.array([roster.row_of.get(sensor, NOBODY) for sensor in sensors], np.int64)
         recent = self.is_recent(rows, roster.last_seen[rows], self.arrived[rows].clip(min=0))
         return (rows != NOBODY) & (self.state[rows] == HEARD) & recent
+
+    def is_catching_up(self, row: int, ratio: float, span: float, now: float) -> bool:
+        """Whether a high rate is no more than a gateway emptying what it buffered, with no times on the events."""
+        return bool(0 < (ratio - 1) * max(span, now - self.back_at[row]) <= 2 * self.away[row])
 
     def brought_history(self, rows: Ints) -> Mask:
         """Rows whose events have come in a few large batches. They may be on a gateway that uploads now and then."""

@@ -14,9 +14,10 @@ ENOUGH_GAPS = 5
 
 _HALF_LIFE = 3.5 * DAY
 _HALF_LIFE_GAPS = 50  # however slowly they come
-_TIMES_LONGEST = 3
+_TIMES_LONGEST = 3.5  # a heartbeat may lose two beats in a row
 _REST_IN_MEANS = 8
-_FLEET_WEIGHT = 20  # gaps
+_BURSTY = 1.5  # squared coefficient of variation; a Poisson sender's is 1
+_FLEET_WEIGHT = 50  # gaps
 _RESTS_AT_ONCE = 100  # per row; in a longer history the others count as ordinary gaps
 
 
@@ -56,8 +57,8 @@ class Gaps(msgspec.Struct):
     def set_limits(self, rows: Ints, risk: float, floor: Floats) -> None:
         """Set limits that these rows together pass on a share `risk` of days.
 
-        The model is an exponential tail. Its scale is 0 for a heartbeat, the mean gap for a Poisson sender, and grows
-        faster than the spread for a bursty one. With its scale estimated from n gaps, such a tail passes
+        The model is an exponential tail. Its scale is 0 for a heartbeat, the mean gap for a Poisson sender, and more
+        for a bursty one. With its scale estimated from n gaps, such a tail passes
         n (exp(L / n) - 1) scales with chance exp(-L).
         """
         self.limit[:] = np.inf
@@ -69,12 +70,13 @@ class Gaps(msgspec.Struct):
         mean = total / count
         spread = (squares / (total * mean) - 1).clip(min=0)  # the squared coefficient of variation
         # A few gaps can look regular by chance, so a sensor is taken to be as ragged as its peers until it has many.
-        ragged = np.partition(spread, upper := 3 * len(rows) // 4)[upper]
-        spread += (ragged - spread).clip(min=0) * _FLEET_WEIGHT / (count + _FLEET_WEIGHT)
+        spread, record = _like_peers(spread, count), _like_peers(self.longest[rows] / mean, count)
         level = np.log(np.sum(DAY / mean) / risk + 1)
         count /= spread.clip(min=1)
-        tail = mean * np.sqrt(spread) * spread.clip(min=1) * count * np.expm1((level / count).clip(max=20))
-        self.limit[rows] = np.maximum(np.maximum(mean + tail, _TIMES_LONGEST * self.longest[rows]), floor)
+        tail = mean * np.maximum(np.sqrt(spread), spread) * count * np.expm1((level / count).clip(max=20))
+        if (bursty := spread > _BURSTY).any():
+            record[bursty] *= _heaviness(self.longest[rows[bursty]] / mean[bursty], risk)
+        self.limit[rows] = np.maximum(np.maximum(mean + tail, _TIMES_LONGEST * record * mean), floor)
 
     def _ordinary(self, rows: Ints, start: Floats, end: Floats) -> Floats:
         """Each gap's length, less what rests explain. The gaps are sorted by row and time."""
@@ -97,3 +99,21 @@ class Gaps(msgspec.Struct):
         self.sums += [np.bincount(rows, weights, size) for weights in (gaps > 0, gaps, gaps * gaps)]
         self.longest *= kept
         np.maximum.at(self.longest, rows, gaps.astype(np.float32))
+
+
+def _like_peers(figures: Floats, gaps: Floats) -> Floats:
+    ragged = np.partition(figures, upper := 3 * len(figures) // 4)[upper]
+    return figures + np.maximum(ragged - figures, 0) * _FLEET_WEIGHT / (gaps + _FLEET_WEIGHT)
+
+
+def _heaviness(records: Floats, risk: float) -> float:
+    """How much further than an exponential tail's the next record gap may reach, going by how records differ.
+
+    The logarithms of many sensors' longest gaps follow Gumbel's law, which is extended here from its median and
+    its ninth decile.
+    """
+    if len(records) < 10:
+        return 2.0
+    middle, high = np.quantile(records, [0.5, 0.9])
+    reach = (high / middle) ** (np.log(len(records) * DAY / (_HALF_LIFE * risk)) / 1.88)
+    return float(np.clip(reach / _TIMES_LONGEST, 1, 10))

@@ -22,6 +22,7 @@ _LEAST_OF_SOME = 6  # otherwise, and at least this share of the fleet:
 _LEAST_SHARE = 0.001
 _MOST_GROUPS = 3  # that get an alert each when they fail together
 _STRAGGLERS = 0.1  # the share that may still be silent when an outage is over
+_SPREADS_FOR = 3  # times as long as it took to notice
 _EXAMPLES = 10
 
 
@@ -72,7 +73,7 @@ def open_outages(book: Book, scene: Scene, cadence: Cadence, deadlines: Deadline
         members[group].append(at)
 
     everybody = np.arange(len(groups))
-    scopes = [np.array(members[group]) for group in sorted(set(groups[survey.overdue])) if group]
+    scopes = [np.array(members[group]) for group in sorted(set(groups[survey.together])) if group]
     dark = [scope for scope in scopes if survey.is_dark(scope)]
     if survey.is_dark(everybody) or len(dark) > _MOST_GROUPS:
         dark = []
@@ -104,15 +105,15 @@ class _Survey:
 
     def is_dark(self, scope: Ints) -> bool:
         """Whether nobody in this part of the fleet is sending."""
-        if self.late[scope].sum() < _LEAST_OF_ALL or not self.overdue[scope].any():
+        if self.late[scope].sum() < _LEAST_OF_ALL or not self.together[scope].any():
             return False
-        return bool(self._now - self._arrived[scope].max() >= self._limit[scope][self.overdue[scope]].min() / 2)
+        return bool(self._now - self._arrived[scope].max() >= self._limit[scope][self.together[scope]].min() / 2)
 
 
 def _join(scene: Scene, cadence: Cadence, case: Case, outage: Outage, overdue: Ints) -> Ints:
-    """Slow senders are missed later than quick ones."""
+    """Slow senders are missed later than quick ones, and an outage may spread."""
     roster = scene.sketch.roster
-    joins = cadence.arrived[overdue] <= outage.began + (case.alert.opened_at - outage.began) / 2
+    joins = cadence.arrived[overdue] <= outage.began + _SPREADS_FOR * (case.alert.opened_at - outage.began)
     if case.alert.group:
         joins &= np.array([roster.groups[row] == case.alert.group for row in overdue.tolist()], np.bool_)
     outage.silent += [roster.sensors[row] for row in overdue[joins].tolist()]

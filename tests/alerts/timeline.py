@@ -1,0 +1,70 @@
+"""A fleet whose sensors can be broken and mended as time passes. Its state is encoded between evaluations."""
+
+import numpy as np
+import pyarrow as pa
+
+from benchmarks.rehearsal import Rehearsal
+from oddone.report import page_label
+from oddone.sketch.archive import Archive
+from tests.support.service import MONDAY_NOON
+from tests.support.traffic import CODES, HEALTHY, sensor_id
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+
+
+class Timeline(Rehearsal):
+    """`fault` is a sensor's share of extra E42, or its offset in standard deviations. `rate` is events a second."""
+
+    def __init__(self, sensors=20, rate=3.0, numeric=False, seed=0, **settings):
+        super().__init__(MONDAY_NOON, **settings)
+        self.rng, self.numeric = np.random.default_rng(seed), numeric
+        self.fault, self.rate = np.zeros(sensors), np.full(sensors, rate)
+        self.noise = np.ones(sensors)
+        self.groups = [None] * sensors
+        self.level = lambda times: 0.0
+        self._stored = {}
+
+    def run(self, seconds, step=None):
+        step = step or self.interval
+        for _ in range(round(seconds / step)):
+            self.step(self.events(self.now, self.now + step), seconds=step)
+
+    def step(self, *args, **options):
+        super().step(*args, **options)
+        self._stored |= self.archive.changes()
+        self.archive = Archive(lambda labels: [self._stored.get(label) for label in labels])
+
+    def deliver(self, events):
+        """In one batch, now."""
+        self.step(events, self.now)
+
+    def events(self, start, end):
+        """Evenly spaced for each sensor."""
+        rng, phase = self.rng, np.arange(len(self.rate)) * 0.618 % 1
+        first, last = (np.ceil((time - MONDAY_NOON) * self.rate - phase) for time in (start, end))
+        sensor = np.repeat(np.arange(len(self.rate)), (last - first).astype(int))
+        beat = first[sensor] + np.arange(len(sensor)) - np.searchsorted(sensor, sensor)
+        times = MONDAY_NOON + (beat + phase[sensor]) / self.rate[sensor]
+        columns = {
+            "sensor": pa.array(map(sensor_id, range(len(self.rate)))).take(sensor),
+            "group": pa.array(self.groups, pa.string()).take(sensor),
+            "ts": times,
+        }
+        if self.numeric:
+            return pa.table(
+                columns
+                | {"value": rng.normal(50 + self.fault[sensor] + self.level(times), self.noise[sensor]).round(2)}
+            )
+        code = rng.choice(len(CODES), len(sensor), p=HEALTHY)
+        code[rng.random(len(sensor)) < self.fault[sensor]] = CODES.index("E42")
+        return pa.table(columns | {"symbol": pa.array(CODES).take(code)})
+
+    def status(self, number):
+        page = self.archive.get(page_label(0), pa.Table)
+        return page["status"][page["sensor"].to_pylist().index(sensor_id(number))].as_py()
+
+    def story(self):
+        """What receivers have heard, in order."""
+        heard = [(alert.opened_at, "opened", alert.sensor, alert.kind) for alert in self.opened]
+        heard += [(alert.resolved_at, "resolved", alert.sensor, alert.resolution) for alert in self.resolved]
+        return [entry[1:] for entry in sorted(heard, key=lambda entry: entry[0])]

@@ -56,7 +56,7 @@ class Life:
         waves = size, 1, width + 1 if recipe.wander else 1, _WAVES
         self._waves = 2 * np.pi / np.exp(rng.uniform(np.log(HOUR), np.log(2 * WEEK), waves)), rng.uniform(0, 7, waves)
         self._habit = (np.arange(size) % 10)[:, None] * recipe.habits
-        self._joined = born + (self._habit == 9) * rng.uniform(0, joining, (size, 1))
+        self.joined = born + (self._habit == 9) * rng.uniform(0, joining, (size, 1))
         self._follows = (self._habit != 6) * rng.normal(1, 0.1, (size, 1))
         self._batch_at = rng.uniform(0, HOUR, (size, 1))
 
@@ -91,14 +91,14 @@ class Life:
         cells = np.nonzero(counts)
         return *cells, counts[cells] + self.rng.negative_binomial(counts[cells], 1 / self.recipe.burst)
 
-    def panes(self, now):
-        """The starts and ends of the panes that the service would have, with a week's retention."""
-        spans = Ageing(now, WEEK, 120).locate(np.arange(max(self.born, now - WEEK), now, 30.0))[0]
+    def panes(self, now, retention=WEEK):
+        """The starts and ends of the panes that the service would have."""
+        spans = Ageing(now, retention, 120).locate(np.arange(max(self.born, now - retention), now, 30.0))[0]
         start, width = np.array(spans, float).T
         return start, np.minimum(start + width, now)
 
-    def history(self, now):
-        return self.stretch(*self.panes(now))
+    def history(self, now, retention=WEEK):
+        return self.stretch(*self.panes(now, retention))
 
     def stretch(self, start, end, step=HOUR):
         row, period, what, count = self.draw(start, end, step)
@@ -127,7 +127,7 @@ class Life:
             frequency, phase = self._waves
             waves = np.sin(frequency * time[:, None, None] + phase).sum(axis=3)
             moves += recipe.wander * np.sqrt(2 / _WAVES) * waves
-        seconds = (begin + width - np.maximum(begin, self._joined)).clip(0)
+        seconds = (begin + width - np.maximum(begin, self.joined)).clip(0)
         seconds *= (self._habit != 8) | (np.abs(time % DAY - 13 * HOUR) < 5 * HOUR)
         batches = (begin + width - self._batch_at) // HOUR - (begin - self._batch_at) // HOUR
         seconds += (self._habit == 7) * batches * HOUR / 2

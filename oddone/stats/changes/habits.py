@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from scipy.special import log_ndtr
 
+from oddone.stats.changes.bursts import burstiness, largest_peak
 from oddone.stats.changes.tables import TINY, Counts, Mask, Table, average, quantile
 from oddone.stats.samples import Floats, Ints
 
@@ -17,8 +18,6 @@ EXACT = np.full(1, np.inf)  # as an exposure
 _CLIP = 3.0  # standard deviations, beyond which a sensor pulls the group's effect no further
 _CHANCE = 2.0  # standard deviations of a past period that are put down to chance, and not to the sensor's range
 _SUSPECT = 2.5  # standard deviations outside its range
-_SHORT_PERIOD = 600.0
-_SMALL_COUNT = 10.0  # periods of about this many events show bursts best; larger ones mostly show wandering
 
 
 class Habits(msgspec.Struct):
@@ -29,6 +28,7 @@ class Habits(msgspec.Struct):
     below: Floats  # how many steps under and over its expected level the sensor has been
     above: Floats
     burst: Floats  # the factor by which chance variation exceeds that of independent events
+    peak: Floats  # the most that a brief habit can amount to, as a difference of means times exposure
     exposure: Floats  # that `usual` rests on; 0 for a sensor with no past
     periods: Floats
 
@@ -62,8 +62,9 @@ def group_effect(table: Table, usual: Floats, variance: Floats, burst: Floats | 
     scale = loading.sum(axis=2, keepdims=True)
     volume = table.exposure * scale
     weight = table.exposure / (volume + quantile(volume, present) + TINY)
-    weight *= np.count_nonzero(present, axis=0) >= LEAST_PEERS
-    size = quantile((table.mean - usual) / (loading + TINY), present)
+    enough = np.count_nonzero(present, axis=0) >= LEAST_PEERS
+    weight *= enough
+    size = enough * quantile((table.mean - usual) / (loading + TINY), present)
     error = np.sqrt(burst / np.maximum(table.exposure, TINY))
     for _ in range(2):
         expected = usual + loading * size
@@ -81,8 +82,8 @@ def group_effect(table: Table, usual: Floats, variance: Floats, burst: Floats | 
     return Effect(size, np.where(pooled > 0, pooled / (scale + TINY), np.inf))
 
 
-def learn_habits(table: Table, past: Mask, seconds: Floats, *, at_least_usual: bool = False) -> tuple[Habits, Effect]:
-    """Levels and ranges come from the `past` periods alone. Bursts show best in short periods, so all count for them.
+def learn_habits(table: Table, past: Mask, *, at_least_usual: bool = False) -> tuple[Habits, Effect]:
+    """Levels and ranges come from the `past` periods alone.
 
     With `at_least_usual`, the group's effect can excuse a sensor but never accuse it.
     """
@@ -96,15 +97,13 @@ def learn_habits(table: Table, past: Mask, seconds: Floats, *, at_least_usual: b
         usual = _level(old, effect.size)
         expected = usual + table.loading(usual) * effect.size
         variance = average(old.about(expected), old.exposure)
-        burst = _burstiness(known, expected, variance, past)
+        burst = burstiness(known, expected, variance, past)
     low, high = (np.minimum(expected, usual), np.maximum(expected, usual)) if at_least_usual else (expected, expected)
     error = np.sqrt(burst * (1 / np.maximum(old.exposure, TINY) + 1 / effect.exposure))
     below, above = (reach(old, edge, variance, error, side) for side, edge in ((-1, low), (1, high)))
     below, above = (np.maximum(side, quantile(side, exposure > 0)) for side in (below, above))
-    if isinstance(known, Counts):
-        burst = np.maximum(burst, _batch(known, usual, effect.size, burst, seconds) / 3)
     periods = np.count_nonzero(old.exposure, axis=1, keepdims=True).astype(np.float64)
-    return Habits(usual, variance, below, above, burst, exposure, periods), effect
+    return Habits(usual, variance, below, above, burst, largest_peak(known, expected, past), exposure, periods), effect
 
 
 def departure(
@@ -117,15 +116,13 @@ def departure(
 
 
 def standardise(total: Table, habits: Habits, level: Floats, margin: Floats, pooled: Floats = EXACT) -> Floats:
-    """The step from a level to a single period's mean, over the standard deviation that chance and a margin give."""
+    """The step from a level to a single period's mean, over the standard deviation that chance and a margin give.
+
+    It is 0 for a difference so brief that it could be a habit which the past's long periods have flattened.
+    """
     step, chance = _step(total, habits, level, pooled)
-    return np.asarray(step / np.hypot(chance, margin))
-
-
-def without_onset(differences: Floats, past: Mask) -> Floats:
-    """Leave out the two largest recent differences between periods, which may be the start of a change."""
-    recent = np.sort(np.where(past, 0, differences), axis=1)[:, :-2]
-    return np.concatenate([np.where(past, differences, 0), recent], axis=1)
+    lasting = np.abs(total.mean - level) * total.exposure > 1.5 * habits.peak
+    return np.asarray(lasting * step / np.hypot(chance, margin))
 
 
 def prominence(reading: Reading) -> Floats:
@@ -134,10 +131,11 @@ def prominence(reading: Reading) -> Floats:
     step, chance = _step(total, habits, expected, pooled)
     present = total.exposure > 0
     peers = np.count_nonzero(present, axis=0)
-    wander = np.sqrt(quantile(step**2 - (1.2 * chance) ** 2, present, 0.7).clip(min=0))
+    few = 4 / np.maximum(peers, 1)
+    wander = np.sqrt(quantile(step**2 - ((1.1 + few) * chance) ** 2, present, 0.7).clip(min=0))
     wander = np.maximum(wander, np.median(wander, axis=2, keepdims=True) * isinstance(total, Counts))
     # Seven in ten normal draws are within about 1 of 0. The factor allows for few peers, and for a short past.
-    wander = wander * (1 + 4 / np.maximum(peers, 1) + _further(habits).clip(max=1))
+    wander = wander * (1 + few + _further(habits).clip(max=1))
     # Wandering that is small beside most peers' chance variation cannot be ruled out.
     hidden = np.minimum(quantile(chance, present) * _further(habits).clip(max=1), 0.12 * total.unit(habits.variance))
     return np.asarray(np.abs(step) / np.hypot(chance, np.maximum(wander, hidden) * (peers >= LEAST_PEERS)))
@@ -170,7 +168,7 @@ def _step(total: Table, habits: Habits, level: Floats, pooled: Floats) -> tuple[
     error = np.sqrt(habits.burst * (1 / (total.exposure + TINY) + 1 / (habits.exposure + TINY) + 1 / pooled))
     step = total.step(level, total.mean)
     chance = error * total.noise(level, habits.variance) * (np.abs(step) + TINY) / (np.abs(total.mean - level) + TINY)
-    return step, chance.clip(TINY, 1e70)
+    return step, chance.clip(TINY, 1e140)
 
 
 def _level(old: Table, effect: Floats) -> Floats:
@@ -190,37 +188,3 @@ def reach(old: Table, expected: Floats, variance: Floats, error: Floats, side: i
         surely = old.mean - side * _CHANCE * error * old.noise(expected, variance)
     steps = np.where(old.exposure > 0, side * old.step(expected, surely), 0)
     return np.asarray(steps.max(axis=1, keepdims=True, initial=0))
-
-
-def _burstiness(table: Table, expected: Floats, variance: Floats, past: Mask) -> Floats:
-    """From the differences between neighbouring periods. It is never below that of the typical sensor or feature."""
-    first, second = table.exposure[:, :-1], table.exposure[:, 1:]
-    both = first + second + TINY
-    squares = np.diff(table.mean - expected, axis=1) ** 2 * (first * second / both)
-    if isinstance(table, Counts):
-        seen = (first * table.mean[:, :-1] + second * table.mean[:, 1:]) / both
-        if table.mean.shape[2] > 1:
-            seen = seen * (1 - seen)
-        weight = both / (both * (expected[:, :-1] + expected[:, 1:]) / 4 + _SMALL_COUNT) ** 2
-    else:
-        seen = np.maximum((table.variance[:, :-1] + table.variance[:, 1:]) / 2, variance)
-        weight = both / (both / 2 + _SMALL_COUNT) ** 2
-    seen = weight * seen * (first * second > 0)
-    squares, pairs = weight * squares * (seen > 0), np.count_nonzero(seen, axis=1, keepdims=True)
-    seen = seen.sum(axis=1, keepdims=True) + TINY
-    whole = squares.sum(axis=1, keepdims=True) / seen
-    own = (without_onset(squares, past[:, 1:]).sum(axis=1, keepdims=True) / seen).clip(min=1)
-    # A sensor that has shown little is taken to be among the burstier ones.
-    shrunk = own * (quantile(whole, pairs > 0, 0.85) / own).clip(min=1) ** (10 / (pairs + 10))
-    burst = np.maximum(shrunk, quantile(whole, pairs > 0))
-    return np.asarray(1.1 * np.maximum(burst, quantile(burst.T, pairs.sum(axis=0, keepdims=True).T > 0).T))
-
-
-def _batch(table: Counts, usual: Floats, effect: Floats, burst: Floats, seconds: Floats) -> Floats:
-    """The most events by which a period stood out from both of its neighbours. They may all come within seconds."""
-    level, exposure = table.mean / np.maximum(1, 1 + effect), table.exposure[:, 1:-1]
-    around = np.maximum(level[:, :-2], level[:, 2:]) * exposure
-    around = around * np.where(seconds[1:-1, None] > _SHORT_PERIOD, 2, 1.3) + np.sqrt(burst * around)
-    batch = (level[:, 1:-1] * exposure - around).max(axis=1, keepdims=True, initial=0)
-    # A batch of one symbol is a dip in the share of all the others.
-    return np.asarray(np.maximum(batch, batch.max(axis=2, keepdims=True) * usual / usual.sum(axis=2, keepdims=True)))

@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from oddone.stats.changes.bursts import largest_batch
 from oddone.stats.changes.features import LEVEL, Features, rates
 from oddone.stats.changes.habits import Habits, learn_habits
 from oddone.stats.changes.record import Record
@@ -54,12 +55,12 @@ def learn_past(history: Stretch, *, lag: float = DAY, earlier: Past | None = Non
         untils.append((rows, np.where(past, end[:, None], -np.inf).max(axis=(1, 2))))
         active += int(np.count_nonzero((sent & past).any(axis=1) & (sent & ~past).any(axis=1)))
         table = _without_glitches(features.table(sample))
-        mix, effect = learn_habits(table, past, end - start)
+        mix, effect = learn_habits(table, past)
         mixes.append((rows, mix))
-        paces.append((rows, _rate_habits(pace, past)))
+        paces.append((rows, _rate_habits(pace, past, start)))
         if record is None:
             old = end <= max(end[-1] - lag, (start[0] + end[-1]) / 2)
-            record = Record.of(table, mix, effect, start, old, features.labels)
+            record = Record.of(table, mix, effect, history, old, features.labels)
     assert record is not None
     if earlier:
         record.continue_from(earlier.record)
@@ -68,13 +69,18 @@ def learn_past(history: Stretch, *, lag: float = DAY, earlier: Past | None = Non
     return Past(features, _join(mixes, size), _join(paces, size), until, active, longest, record)
 
 
-def _rate_habits(pace: Counts, past: Mask) -> Habits:
+def _rate_habits(pace: Counts, past: Mask, start: Floats) -> Habits:
     """Only the periods between a sensor's first and its last count, since it was there for just a part of those two."""
     sent = pace.mean > 0
     so_far = sent.cumsum(axis=1)
     inside = (so_far - sent > 0) & (so_far < so_far[:, -1:])
     enough = np.count_nonzero(sent & inside & past, axis=1, keepdims=True) >= _LEAST_RATE_PERIODS
-    return learn_habits(pace.only(inside & enough), past, pace.exposure[0, :, 0], at_least_usual=True)[0]
+    pace = pace.only(inside & enough)
+    habits, effect = learn_habits(pace, past, at_least_usual=True)
+    # A loop must show within seconds, so only a real batch counts against it, and not every bump in a long period.
+    habits.burst = np.maximum(habits.burst, largest_batch(pace, effect.size, start, habits.burst) / 3)
+    habits.peak = np.zeros_like(habits.peak)
+    return habits
 
 
 def _without_glitches(table: Table) -> Table:

@@ -8,14 +8,15 @@ import numpy as np
 from oddone.stats.changes.features import rates
 from oddone.stats.changes.habits import EXACT, Habits, Reading, departure, group_effect, log_tail, twice
 from oddone.stats.changes.past import Past
-from oddone.stats.changes.stretch import DAY, HOUR, Change, Stretch
+from oddone.stats.changes.stretch import DAY, FINE_PERIOD, HOUR, Change, Stretch
 from oddone.stats.changes.tables import Counts, Mask, Table, average
 from oddone.stats.defaults import DEFAULT_DELTA
 from oddone.stats.fleet.wording import numbers
+from oddone.stats.samples import Floats
 
 _UNITS = {"a second": 1, "a minute": 60, "an hour": HOUR, "a day": DAY}
 _LEAST_RATIO = 2.0
-_LEAST_MARGIN, _FIRST_DAY_MARGIN = 0.15, 0.2
+_LEAST_MARGIN, _FIRST_DAY_MARGIN, _UNSEEN_DAY_MARGIN = 0.15, 0.2, 0.25
 
 
 def find_rate_changes(
@@ -27,7 +28,9 @@ def find_rate_changes(
         habits, until = past.rate.take(known[rows]), past.until[known[rows]]
         table = rates(sample, recent.start, recent.end)
         table = table.only((recent.start[:, None] >= until[:, None, None]) & (habits.exposure > 0))
-        reading = twice(partial(_measure, habits, table), table)
+        margin = np.where(habits.exposure < DAY, _FIRST_DAY_MARGIN, _LEAST_MARGIN)
+        margin = margin.clip(min=_UNSEEN_DAY_MARGIN * (past.longest_period > FINE_PERIOD))
+        reading = twice(partial(_measure, habits, margin, table), table)
         now, usual, log_p = (
             reading.total.mean.ravel(),
             reading.expected.ravel(),
@@ -43,13 +46,12 @@ def find_rate_changes(
     return sorted(changes, key=lambda change: change.log_p)
 
 
-def _measure(habits: Habits, table: Table, peers: Table) -> Reading:
+def _measure(habits: Habits, margin: Floats, table: Table, peers: Table) -> Reading:
     effect = group_effect(peers, habits.usual, habits.variance, habits.burst).size
     # A sensor need not follow the group's rhythm, so that can excuse it but never accuse it.
     low, high = (
         habits.usual * (1 + average(part, table.exposure)) for part in (effect.clip(max=0), effect.clip(min=0))
     )
-    margin = np.where(habits.exposure < DAY, _FIRST_DAY_MARGIN, _LEAST_MARGIN)
     total = table.total()
     z = departure(total, habits, low, high, margin)
     if z.min() < -1:

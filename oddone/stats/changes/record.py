@@ -5,13 +5,14 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from oddone.stats.changes.habits import Effect, Habits, reach, without_onset
-from oddone.stats.changes.stretch import DAY, HOUR
+from oddone.stats.changes.bursts import largest_peak
+from oddone.stats.changes.habits import Effect, Habits, reach
+from oddone.stats.changes.stretch import DAY, FINE_PERIOD, HOUR, Stretch
 from oddone.stats.changes.tables import TINY, Counts, Mask, Measures, Table, average, quantile
-from oddone.stats.samples import Floats
+from oddone.stats.samples import Floats, Ints
 
 _KEPT = 15 * DAY
-_SAME_TIME = 3 * HOUR  # of day, which allows for a clock change or a job that runs late
+_SAME_TIME = 1.5 * HOUR  # of day, which allows for a clock change or a job that runs late
 _LEAST_PAIRS = 8
 # In a group of any size, a faulty few can pull the clipped mean about as far as chance pulls that of this many sensors.
 _MOST_SENSORS = 50
@@ -23,47 +24,47 @@ class Record(msgspec.Struct):
     labels: list[str]
     counts: bool
     start: Floats
+    end: Floats
     effect: Floats
     exposure: Floats
     habits: Habits
-    peak: Floats  # the largest difference from one period to the next, times its exposure
     margin: Floats  # how much a time of day differs from one day to the next, in steps
 
     @classmethod
-    def of(cls, table: Table, habits: Habits, effect: Effect, start: Floats, old: Mask, labels: list[str]) -> Self:
-        """The record of the `old` periods. Brief peaks show best in short periods, so all count for those."""
+    def of(cls, table: Table, habits: Habits, effect: Effect, history: Stretch, old: Mask, labels: list[str]) -> Self:
+        """The record of the `old` periods."""
         typical = Habits(*(quantile(part, habits.exposure > 0) for part in msgspec.structs.astuple(habits)))
-        exposure, none = np.broadcast_to(group_exposure(table, effect), effect.size.shape), np.zeros(1)
-        record = cls(labels, isinstance(table, Counts), start, effect.size, exposure, typical, none, none)
-        member = record.member(effect.size, exposure)
-        chance = record._error() * member.noise(typical.usual, typical.variance)
-        jump = (np.abs(np.diff(member.mean, axis=1)) - 3 * np.hypot(chance[:, 1:], chance[:, :-1])).clip(min=0)
-        jump *= np.minimum(exposure[:, 1:], exposure[:, :-1])
-        record.peak = without_onset(jump, old[1:, None]).max(axis=1, keepdims=True, initial=0)
-        old = old & exposure.any(axis=(0, 2))
-        record.start, record.effect, record.exposure = start[old], effect.size[:, old], exposure[:, old]
-        record._summarise()
+        exposure = np.broadcast_to(group_exposure(table, effect), effect.size.shape)
+        record = cls(
+            labels, isinstance(table, Counts), history.start, history.end, effect.size, exposure, typical, np.zeros(1)
+        )
+        typical.peak = largest_peak(record.member(effect.size, exposure), typical.usual, old[None, :, None])
+        record._keep(np.flatnonzero(old & exposure.any(axis=(0, 2))))
         return record
 
     def continue_from(self, earlier: Self) -> None:
-        """Put an earlier record in front, by the hour. The periods that both have link their effects."""
-        common, ours, theirs = np.intersect1d(self.start, earlier.start, return_indices=True)
+        """Take from an earlier record, by the hour, the periods that have since been lost or merged into long ones."""
+        fine = self.end - self.start <= FINE_PERIOD
+        common, ours, theirs = np.intersect1d(np.where(fine, self.start, np.nan), earlier.start, return_indices=True)
         if not len(common):
             return
         position = {label: at for at, label in enumerate(earlier.labels)}
         column = np.array([position.get(label, -1) for label in self.labels])
         effect, exposure = earlier.effect[..., column], earlier.exposure[..., column] * (column >= 0)
+        # Its effects were measured from other levels. The periods that both records have link the two.
         weight = np.minimum(self.exposure[:, ours], exposure[:, theirs])
         now, then = average(self.effect[:, ours], weight), average(effect[:, theirs], weight)
         effect = (1 + effect) * (1 + now) / (1 + then) - 1 if self.counts else effect + now - then
 
-        lost = (earlier.start < self.start[0]) & (earlier.start >= self.start[-1] - _KEPT)
+        lost = earlier.start < self.start[fine][0]
         first = np.unique(earlier.start[lost] // HOUR, return_index=True)[1]
         effect, exposure = (np.add.reduceat(part[:, lost], first, axis=1) for part in (effect * exposure, exposure))
+        kept = np.r_[np.ones(len(first), bool), fine | (self.end <= earlier.start[0])]
         self.start = np.r_[earlier.start[lost][first], self.start]
+        self.end = np.r_[np.maximum.reduceat(earlier.end[lost], first), self.end]
         self.effect = np.concatenate([effect / (exposure + TINY), self.effect], axis=1)
         self.exposure = np.concatenate([exposure, self.exposure], axis=1)
-        self._summarise()
+        self._keep(np.flatnonzero(kept)[np.argsort(self.start[kept])])
 
     def member(self, effect: Floats, exposure: Floats) -> Table:
         """The typical sensor, under this effect."""
@@ -72,27 +73,35 @@ class Record(msgspec.Struct):
         return Measures(exposure, self.habits.usual + effect, self.habits.variance)
 
     def at_times_of_day(self, start: float, end: float) -> list[Floats]:
-        """The group's lowest and highest level around these times on any day or, in its first days, at any time."""
-        near = (self.start - start + 2 * _SAME_TIME) % DAY <= end - start + 3 * _SAME_TIME
-        if np.count_nonzero(near) < 2 or self.start[-1] - self.start[0] < 2 * DAY:
+        """The group's lowest and highest level around these times on any day or, on its first day, at any time."""
+        width = self.end - self.start
+        near = (self.end - start + _SAME_TIME) % DAY <= width + end - start + 2 * _SAME_TIME
+        if np.count_nonzero(near) < 2 or self.end[-1] - self.start[0] < DAY:
             near[:] = True
-        table = self.member(self.effect[:, near], self.exposure[:, near])
-        middle = np.where(table.exposure.any(axis=1), average(table.mean, table.exposure), self.habits.usual)
-        error, variance = self._error()[:, near], self.habits.variance
-        return [table.moved(middle, side * reach(table, middle, variance, error, side)) for side in (-1, 1)]
+        middle, below, above = self._range(near)
+        # Long periods hide the day's own swing, so add what the short ones show of it.
+        swing = sum(self._range(width <= FINE_PERIOD)[1:]) if (width[near] > FINE_PERIOD).any() else 0
+        member = self.member(self.effect, self.exposure)
+        return [member.moved(middle, -below - swing), member.moved(middle, above + swing)]
 
-    def _error(self) -> Floats:
-        return np.sqrt(self.habits.burst / (self.exposure + TINY))
+    def _range(self, periods: Mask) -> tuple[Floats, Floats, Floats]:
+        """The mean of some periods, and how many steps below and above it they reach."""
+        table, habits = self.member(self.effect[:, periods], self.exposure[:, periods]), self.habits
+        middle = np.where(table.exposure.any(axis=1), average(table.mean, table.exposure), habits.usual)
+        error = np.sqrt(habits.burst / (table.exposure + TINY))
+        return middle, reach(table, middle, habits.variance, error, -1), reach(table, middle, habits.variance, error, 1)
 
-    def _summarise(self) -> None:
+    def _keep(self, periods: Ints) -> None:
+        """Keep only these periods, if they are recent enough, and summarise them."""
+        periods = periods[self.start[periods] >= self.end[periods].max(initial=0) - _KEPT]
+        self.start, self.end = self.start[periods], self.end[periods]
+        self.effect, self.exposure = self.effect[:, periods], self.exposure[:, periods]
         table, habits = self.member(self.effect, self.exposure), self.habits
-        habits.below, habits.above = (
-            reach(table, habits.usual, habits.variance, self._error(), way) for way in (-1, 1)
-        )
+        _, habits.below, habits.above = self._range(np.ones(len(periods), bool))
         habits.exposure = self.exposure.sum(axis=1, keepdims=True)
         self.margin = (habits.below + habits.above) / 2
         yesterday = np.searchsorted(self.start, self.start - DAY, side="right") - 1
-        paired = (yesterday >= 0) & (self.start[yesterday] > self.start - DAY - _SAME_TIME)
+        paired = (yesterday >= 0) & (self.end[yesterday] > self.start - DAY)
         if np.count_nonzero(paired) >= _LEAST_PAIRS:
             steps = np.abs(table.step(table.mean[:, yesterday], table.mean))[0]
             seen = (paired[:, None] & (self.exposure * self.exposure[:, yesterday] > 0))[0]

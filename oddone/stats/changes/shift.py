@@ -5,14 +5,11 @@ import numpy as np
 from oddone.stats.changes import wording
 from oddone.stats.changes.habits import LEAST_MARGIN, group_effect, log_tail, standardise
 from oddone.stats.changes.past import Past
-from oddone.stats.changes.record import Record, group_exposure
+from oddone.stats.changes.record import group_exposure
 from oddone.stats.changes.stretch import DAY, HOUR, WEEK, Change, Stretch
-from oddone.stats.changes.tables import Table
 from oddone.stats.defaults import DEFAULT_DELTA
-from oddone.stats.samples import Floats
 from oddone.stats.verdict import Direction
 
-_LONGEST_PEAK = 3 * HOUR
 _DAYS_SEEN = 6
 
 
@@ -43,8 +40,6 @@ def find_shift(
     moved = moved * len(known) / sample.sensors / max(past.active, int(np.count_nonzero(known >= 0)))
     seen_a_week = record.start[0] <= min(end, start + 3 * HOUR) - WEEK and len(set(record.start // DAY)) >= _DAYS_SEEN
     z = z * (moved > 0.5)
-    if seen_a_week and end - start < _LONGEST_PEAK:
-        z *= _outlasts_peaks(record, member, edge)
     z, now, usual = z[0, 0], member.mean[0, 0], ((low + high) / 2)[0, 0]
     log_p = float(log_tail(np.abs(z).max(), z.size))
     if log_p > np.log(alpha) or (distance := wording.distance(now, usual, sample)) < delta:
@@ -57,8 +52,3 @@ def find_shift(
     since = float(np.median(past.until[known[known >= 0]]))
     details = {"distance": distance, "direction": wording.direction_of(z, sample), "since": since}
     return [Change(None, log_p, reasons, details, bool(seen_a_week))]
-
-
-def _outlasts_peaks(record: Record, member: Table, edge: Floats) -> Floats:
-    """Long periods flatten a brief peak, such as a nightly job. Would this stretch have stood out in one of them?"""
-    return np.asarray(np.abs(member.mean - edge) * member.exposure > 1.5 * record.peak)

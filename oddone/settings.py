@@ -70,6 +70,8 @@ class FleetSettings(BaseModel):
             raise ValueError(f"window ({self.window}) cannot be longer than retention ({self.retention})")
         if self.detector == "paper" and not self.delta:
             raise ValueError("the paper's detector needs a delta above 0")
+        if self.detector == "default" and self.delta > 1:
+            raise ValueError("delta is a Hellinger distance, which is at most 1")
         return self
 
     def windows(self) -> list[str]:

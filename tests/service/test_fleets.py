@@ -110,7 +110,9 @@ async def test_changing_one_setting_keeps_the_others_and_the_counts(service, rng
     assert (await service.put(FLEET, fleet))["window"] == "1h"
 
 
-@pytest.mark.parametrize("changes", [{"window": "8d"}, {"interval": "soon"}, {"alpha": 0}, {"windw": "1h"}])
+@pytest.mark.parametrize(
+    "changes", [{"window": "8d"}, {"interval": "soon"}, {"alpha": 0}, {"delta": 1.5}, {"windw": "1h"}]
+)
 async def test_a_bad_setting_is_named_and_creates_nothing(service, changes):
     response = await service.http.put(FLEET, json=changes)
     assert response.status_code == 422

@@ -1,6 +1,6 @@
 """What the dashboard's requests cost in a large fleet: `python -m benchmarks.dashboard [--sensors N]`.
 
-Times are the CPU time of the API and the store together.
+Times are the CPU time of the API and the store together, after one request that is not timed.
 """
 
 import argparse
@@ -44,6 +44,7 @@ def main():
         print(f"{sensors:,} sensors, {sensors * PERIODS * READINGS:,} values\n")
         print("| Request | CPU ms | Answer, kB |\n|---|---|---|")
         for name, path in requests.items():
+            rig.call("GET", f"{FLEET}/{path}")
             before = cpu_seconds(rig.front, rig.redis)
             for _ in range(REPEATS):
                 size = len(rig.http.get(f"{FLEET}/{path}").raise_for_status().content)

@@ -111,9 +111,8 @@ def test_findings_of_every_kind_are_shown(page, pumps):
 
 
 def test_a_sensor_that_stopped_is_counted_and_listed_as_silent(page, fleet, rng):
-    fleet.call("PUT", json={"silent_after": "10m"})
-    earlier = [event for ago in (1200, 1500) for event in symbol_events(rng, sensors=20, ts=time.time() - ago)]
-    fleet.feed(earlier + symbol_events(rng, sensors=19))
+    now = time.time()
+    fleet.feed([e for ago in range(60) for e in symbol_events(rng, 19 + (ago > 20), each=20, ts=now - 60 * ago)])
     page.goto(fleet.page)
     expect(page.get_by_role("button", name="Silent 1")).to_be_visible()
     expect(card(page, "Silent").get_by_role("link")).to_have_text(["pump-19"])

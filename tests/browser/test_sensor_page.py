@@ -53,13 +53,14 @@ def test_any_id_is_text_and_has_its_own_page(page, fleet):
     markup = "<img src=x onerror=alert(1)>"
     fleet.feed([{"sensor": id, "symbol": markup, "group": markup, "count": 10 + n} for n, id in enumerate(AWKWARD)])
     page.goto(f"{fleet.page}?order=events")
+    expect(links := page.get_by_role("region", name="Sensors").get_by_role("link")).to_have_text(AWKWARD[::-1])
+    addresses = links.evaluate_all("links => links.map(link => link.href).reverse()")
     for n, sensor in enumerate(AWKWARD):
-        page.get_by_role("region", name="Sensors").get_by_role("link").nth(len(AWKWARD) - 1 - n).click()
+        page.goto(addresses[n])
         expect(page.get_by_text(f"group {markup}")).to_be_visible()
         expect(page.get_by_text(f"{10 + n} events, drawn beside")).to_be_visible()
         assert page.get_by_role("heading", level=1).text_content() == sensor
         expect(page.locator("main img, main script")).to_have_count(0)
-        page.go_back()
 
 
 def test_retiring_a_sensor_called_dot_dot_leaves_its_fleet(page, pumps):

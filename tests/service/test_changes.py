@@ -79,7 +79,7 @@ async def test_a_reboot_loop_pages_within_two_intervals_and_resolves_once(site, 
     assert len(await site.alerts()) == 1
 
 
-@pytest.mark.parametrize(("recipe", "mix"), [(PUMPS, scaled(2, 3)), (GAUGES, lambda noise: noise + 3)])
+@pytest.mark.parametrize(("recipe", "mix"), [(PUMPS, scaled(2, 3)), (GAUGES, lambda noise: noise + 1.5)])
 async def test_drift_pages_and_resolves_once(site, receiver, recipe, mix):
     now = site.clock.now
     await site.start(recipe, DAY, Event(now, mix=mix, end=now + HOUR))
@@ -113,7 +113,7 @@ async def test_a_shift_in_a_young_fleet_is_shown_but_pages_nobody(site):
 
 
 async def test_a_backlog_that_arrives_after_live_events_becomes_the_past(site):
-    await site.start(PUMPS, 300, Event(site.clock.now - 600, mix=scaled(2, 5)))
+    await site.start(PUMPS, 300, Event(site.clock.now - 1800, mix=scaled(2, 5)))
     assert not await site.findings("drift")
     site.life.born -= DAY
     site.life.joined -= DAY

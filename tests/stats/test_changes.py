@@ -1,4 +1,6 @@
+import json
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,10 +8,11 @@ import pytest
 
 from benchmarks.changes import CHECKS, EPOCH, EVERYONE, HEALTHY, ROUGH, null_log_p
 from benchmarks.living import CODES, Event, Life, Recipe, last, scaled
-from oddone.stats.changes import find_drift, find_rate_changes, find_shift, learn_past
+from oddone.stats.changes import Stretch, find_drift, find_rate_changes, find_shift, learn_past
 from oddone.stats.changes.stretch import DAY, HOUR, WEEK
 from oddone.stats.fleet.schedule import keep_cells
 from oddone.stats.peers import compare_peers
+from oddone.stats.samples import Symbols, Values
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -74,6 +77,38 @@ def test_a_symbol_that_nobody_sent_before_is_named():
     history = lived(recipe, Event(NOW - HOUR, mix=lambda weights: weights + np.array([0, 0, 0.1])))
     (change,) = find_drift(learn_past(history), last(history, HOUR), alpha=ALERT)
     assert change.reasons[0].startswith("E2 is ")
+
+
+@pytest.mark.parametrize("symbols", [3000, 20_000, 10**6])
+def test_a_long_tail_of_symbols_does_not_fade_after_it_is_learnt(rng, symbols):
+    names = [str(number) for number in range(symbols)]
+
+    def hours(first, count):
+        row, period = np.divmod(np.arange(20 * count * 400) // 400, count)
+        column = rng.integers(symbols, size=len(row)) * (rng.random(len(row)) < 0.5)
+        start = HOUR * (first + np.arange(count))
+        return Stretch(Symbols(20, count, row, period, np.ones_like(row), column, names), start, start + HOUR)
+
+    assert found(hours(24, 6), DAY, 0.05, learn_past(hours(0, 24))) == set()
+
+
+def test_any_small_sample_gives_finite_answers(rng):
+    for _ in range(150):
+        sensors, periods = rng.integers(1, 8, 2).tolist()
+        row, period = (rng.integers(size, size=sensors * periods * 3) for size in (sensors, periods))
+        common = sensors, periods, row, period, 10 ** rng.integers(rng.choice([1, 13]), size=len(row))
+        values = rng.choice(rng.choice([0, 1, -1e308, 1e308, 5e-324, 20.5], 2), len(row))
+        sample = (
+            Values(*common, values, values) if rng.random() < 0.5 else Symbols(*common, row % 2 + period % 2, "abc")
+        )
+        edges = rng.choice([1, 30, DAY], periods + 1).cumsum()
+        history = Stretch(sample, edges[:-1], edges[1:])
+        past = learn_past(history, earlier=learn_past(history))
+        for change in (change for check in CHECKS.values() for change in check(past, history, alpha=0.5, delta=0)):
+            assert -math.inf < change.log_p < 0
+            assert json.dumps(change.details, allow_nan=False)
+            assert change.reasons
+            assert not {"nan", "inf"} & set(re.split(r"\W", " ".join(change.reasons)))
 
 
 def test_symbols_are_known_by_name_and_not_by_column():
@@ -166,7 +201,7 @@ def test_a_regular_job_raises_nothing(sensors, every, lasting):
 
 @pytest.mark.parametrize("sensors", [EVERYONE, 21])
 def test_a_roll_out_is_one_shift_and_no_drift(sensors):
-    history = lived(CYCLING, Event(NOW - 2 * HOUR, sensors, mix=scaled(4, 10)))
+    history = lived(replace(CYCLING, cycles=0.25), Event(NOW - 2 * HOUR, sensors, mix=scaled(4, 10)))
     assert found(history) == {("shift", None)}
     (change,) = find_shift(learn_past(history), last(history, 2 * HOUR))
     assert change.settled

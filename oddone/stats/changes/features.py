@@ -13,6 +13,7 @@ from oddone.stats.samples import Floats, Ints, Sample, Symbols, Values
 LEVEL, SCATTER = 0, 1
 
 _NAMED, _BANDS, _REMEMBERED = 15, 8, 4096
+_ESTABLISHED_CELLS = 200
 _LARGEST = 1e60  # its fourth power is still a float
 
 
@@ -23,12 +24,15 @@ class Features(msgspec.Struct):
     of_symbol: dict[str, int] = {}
 
     @classmethod
-    def of(cls, sample: Sample) -> "Features":
+    def of(cls, sample: Sample, banded: bool) -> "Features":
         if isinstance(sample, Values):
             return cls(["level", "scatter"])
         weight = np.bincount(sample.column, sample.count / sample.events()[sample.row])
         ranked = np.argsort(-weight, kind="stable")[: min(_REMEMBERED, np.count_nonzero(weight))]
         named = _NAMED if len(ranked) > _NAMED + _BANDS else len(ranked)
+        # A symbol that was seen only a few times owes its rank to luck, and a band of those would seem to fade.
+        established = banded & (np.bincount(sample.column)[ranked] >= _ESTABLISHED_CELLS)
+        ranked = ranked[established | (np.arange(len(ranked)) < named)]
         rest = weight[ranked[named:]]
         bands = np.unique(((rest.cumsum() - rest) / rest.sum() * _BANDS).astype(np.int64), return_inverse=True)[1]
         names = [sample.names[column] for column in ranked.tolist()]
@@ -53,7 +57,7 @@ class Features(msgspec.Struct):
         top = Counter({sample.names[at]: totals[at] for at in np.flatnonzero(totals).tolist()}).most_common(3)
         if top and top[0][1] >= 0.9 * totals.sum():
             return f"{top[0][0]} is"
-        kind = "new or very rare symbols" if feature == len(self.labels) - 1 else "some less common symbols"
+        kind = "new or rare symbols" if feature == len(self.labels) - 1 else "some less common symbols"
         return f"{kind} (most of all {listed([name for name, _ in top])}) are" if top else f"{kind} are"
 
     def _of_cells(self, sample: Symbols) -> Ints:

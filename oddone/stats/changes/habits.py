@@ -167,7 +167,7 @@ def _step(total: Table, habits: Habits, level: Floats, pooled: Floats) -> tuple[
     """From a level to the observed mean, and its standard deviation by chance alone."""
     error = np.sqrt(habits.burst * (1 / (total.exposure + TINY) + 1 / (habits.exposure + TINY) + 1 / pooled))
     step = total.step(level, total.mean)
-    chance = error * total.noise(level, habits.variance) * (np.abs(step) + TINY) / (np.abs(total.mean - level) + TINY)
+    chance = error * total.noise(level, habits.variance) * ((np.abs(step) + TINY) / (np.abs(total.mean - level) + TINY))
     return step, chance.clip(TINY, 1e140)
 
 

@@ -39,13 +39,14 @@ class Past(msgspec.Struct):
         return np.array([1, np.average(np.minimum(1, seconds / self.longest_period) ** 2, weights=seconds)])
 
 
-def learn_past(history: Stretch, *, lag: float = DAY, earlier: Past | None = None) -> Past:
+def learn_past(history: Stretch, *, lag: float = DAY, earlier: Past | None = None, banded: bool = True) -> Past:
     """Summarise each sensor's history but for its last `lag` seconds, or its later half if that is shorter.
 
     So a change takes that long to become a habit. `earlier` lends the group's record from before `history`.
+    `banded` must be False if rare symbols may go by other names in a shorter stretch.
     """
     start, end = history.start, history.end
-    features, record = Features.of(history.sample), None
+    features, record = Features.of(history.sample, banded), None
     mixes, paces, untils, active = [], [], [], 0
     for rows, sample in history.blocks():
         pace = rates(sample, start, end)
@@ -56,8 +57,8 @@ def learn_past(history: Stretch, *, lag: float = DAY, earlier: Past | None = Non
         active += int(np.count_nonzero((sent & past).any(axis=1) & (sent & ~past).any(axis=1)))
         table = _without_glitches(features.table(sample))
         mix, effect = learn_habits(table, past)
-        mixes.append((rows, mix))
-        paces.append((rows, _rate_habits(pace, past, start)))
+        mixes.append((rows, _compact(mix) if isinstance(table, Counts) else mix))
+        paces.append((rows, _compact(_rate_habits(pace, past, start))))
         if record is None:
             old = end <= max(end[-1] - lag, (start[0] + end[-1]) / 2)
             record = Record.of(table, mix, effect, history, old, features.labels)
@@ -92,6 +93,12 @@ def _without_glitches(table: Table) -> Table:
     typical = quantile(variance + offset, events > 0)
     glitch = (variance + offset > 100 * typical) & (typical > 0) & (events * offset < 2.5 * (variance + offset))
     return table.only(~glitch.T[..., None])
+
+
+def _compact(habits: Habits) -> Habits:
+    """Habits of counts need neither a variance nor double precision."""
+    habits = msgspec.structs.replace(habits, variance=np.zeros_like(habits.exposure))
+    return Habits(*(part.astype(np.float32) for part in msgspec.structs.astuple(habits)))
 
 
 def _gather(blocks: list[tuple[slice, Floats]], size: int) -> Floats:

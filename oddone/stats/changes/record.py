@@ -99,14 +99,14 @@ class Record(msgspec.Struct):
         table, habits = self.member(self.effect, self.exposure), self.habits
         _, habits.below, habits.above = self._range(np.ones(len(periods), bool))
         habits.exposure = self.exposure.sum(axis=1, keepdims=True)
-        self.margin = (habits.below + habits.above) / 2
+        self.margin = (habits.below + habits.above) / 5
         yesterday = np.searchsorted(self.start, self.start - DAY, side="right") - 1
         paired = (yesterday >= 0) & (self.end[yesterday] > self.start - DAY)
         if np.count_nonzero(paired) >= _LEAST_PAIRS:
             steps = np.abs(table.step(table.mean[:, yesterday], table.mean))[0]
             seen = (paired[:, None] & (self.exposure * self.exposure[:, yesterday] > 0))[0]
-            # Eight in ten differences between two normal draws are within 1.8 standard deviations.
-            self.margin = np.minimum(self.margin, quantile(steps, seen, 0.8)[None] / 1.8)
+            # This quantile is about 1.2 standard deviations of normal draws, and leaves out the steps around a weekend.
+            self.margin = quantile(steps, seen, 0.6)[None]
 
 
 def group_exposure(table: Table, effect: Effect) -> Floats:

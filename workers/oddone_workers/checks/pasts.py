@@ -25,13 +25,14 @@ class _Known(msgspec.Struct):
     rows: Ints  # of the roster
     serial: Ints
     since: Floats
+    hashed: bool
     past: Past
 
 
 class _Pasts(msgspec.Struct):
     at: float = -math.inf
     least_rest: float = 0.0
-    serials: int = 0
+    roster_version: int = 0
     old_until: float = -math.inf
     old_events: int = 0
     cohorts: dict[tuple[str, bool, str], _Known] = {}
@@ -46,7 +47,9 @@ def lag(scene: Scene) -> float:
 def with_pasts(look: Look) -> Iterator[tuple[Cohort, Past, Stretch]]:
     """The look's cohorts that have a past."""
     scene, roster = look.scene, look.scene.sketch.roster
-    pasts = _current(scene)
+    pasts = scene.sketch.archive.get(_LABEL, _Pasts) or _Pasts()
+    if _is_stale(pasts, look):
+        pasts = _summarise(scene, pasts)
     for cohort in look.snapshot.cohorts:
         if known := pasts.cohorts.get(_key(cohort)):
             at = np.searchsorted(known.rows, cohort.rows).clip(max=len(known.rows) - 1)
@@ -55,34 +58,44 @@ def with_pasts(look: Look) -> Iterator[tuple[Cohort, Past, Stretch]]:
             yield cohort, known.past, _stretch(scene, cohort, np.where(same, at, -1))
 
 
-def _current(scene: Scene) -> _Pasts:
+def _summarise(scene: Scene, pasts: _Pasts) -> _Pasts:
     sketch, roster = scene.sketch, scene.sketch.roster
-    pasts = sketch.archive.get(_LABEL, _Pasts) or _Pasts()
-    if not _is_stale(pasts, scene):
-        return pasts
     panes = [pane for pane in sketch.panes if pane.span.end <= scene.now]
     cohorts, cells = {}, 0
     for cohort in take_snapshot(sketch, panes).cohorts:
-        earlier = pasts.cohorts.get(_key(cohort))
-        past = learn_past(_stretch(scene, cohort, None), lag=lag(scene), earlier=earlier.past if earlier else None)
-        cohorts[_key(cohort)] = _Known(cohort.rows, roster.serial[cohort.rows], roster.since[cohort.rows], past)
+        known, hashed, rows = pasts.cohorts.get(_key(cohort)), _is_hashed(scene, cohort), cohort.rows
+        past = learn_past(
+            _stretch(scene, cohort, None), lag=lag(scene), earlier=known.past if known else None, banded=not hashed
+        )
+        cohorts[_key(cohort)] = _Known(rows, roster.serial[rows], roster.since[rows], hashed, past)
         cells += len(cohort.sample.row)
     age = scene.now - min((pane.span.start for pane in panes), default=scene.now)
     old_until = scene.now - min(lag(scene), age / 2)
     rest = min(cells / _CELLS_PER_SECOND, age / _RESTS_PER_AGE)
-    pasts = _Pasts(scene.now, rest, roster.serials, old_until, _events_before(panes, old_until), cohorts)
+    pasts = _Pasts(
+        scene.now, rest, roster.serials + roster.changes, old_until, _events_before(panes, old_until), cohorts
+    )
     sketch.archive.put(_LABEL, pasts)
     return pasts
 
 
-def _is_stale(pasts: _Pasts, scene: Scene) -> bool:
+def _is_stale(pasts: _Pasts, look: Look) -> bool:
     """A summary lasts for a part of the youngest sensor's life, as far as its cost allows, or until a backlog comes."""
-    roster = scene.sketch.roster
+    scene, roster = look.scene, look.scene.sketch.roster
+    for cohort in look.snapshot.cohorts:
+        if (known := pasts.cohorts.get(_key(cohort))) and not known.hashed and _is_hashed(scene, cohort):
+            return True
     youngest = scene.now - np.maximum(roster.first_seen, roster.since)[roster.current].max(initial=-math.inf)
-    rest = max(pasts.least_rest, youngest / _RESTS_PER_AGE if roster.serials == pasts.serials else 0)
+    same_sensors = roster.serials + roster.changes == pasts.roster_version
+    rest = max(pasts.least_rest, youngest / _RESTS_PER_AGE if same_sensors else 0)
     if scene.now - pasts.at > min(rest, _LONGEST_REST, seconds(scene.settings.retention) / _RESTS_PER_AGE):
         return True
     return _events_before(scene.sketch.panes, pasts.old_until) > _BACKLOG * pasts.old_events
+
+
+def _is_hashed(scene: Scene, cohort: Cohort) -> bool:
+    """If so, which rare symbols keep their names in a snapshot depends on its window."""
+    return not isinstance(cohort.sample, Values) and scene.sketch.alphabet(cohort.signal).last_hashed is not None
 
 
 def _events_before(panes: list[Pane], time: float) -> int:

@@ -43,8 +43,9 @@ class Roster(msgspec.Struct, dict=True):
 
     @classmethod
     def empty(cls) -> "Roster":
-        never = [np.full(1, time) for time in (np.inf, -np.inf, -np.inf, -np.inf)]
-        return cls([""], [""], np.ones(1, np.int64), np.zeros(1, np.bool_), np.zeros(1, np.int64), *never)
+        serial, current, events = np.ones(1, np.int64), np.zeros(1, np.bool_), np.zeros(1, np.int64)
+        last_seen, born, since = np.full((3, 1), -np.inf)
+        return cls([""], [""], serial, current, events, np.full(1, np.inf), last_seen, born, since)
 
     def __len__(self) -> int:
         return len(self.sensors)

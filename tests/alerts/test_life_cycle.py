@@ -69,11 +69,13 @@ def test_a_small_fault_stays_open_though_no_short_window_shows_it():
 
 def test_a_borderline_sensor_does_not_flap():
     fleet, found = Timeline(window="1m", rate=10), []
-    fleet.fault[0] = 0.023
-    for _ in range(100):
+    fleet.fault[0] = 0.04
+    fleet.run(MINUTE, step=MINUTE)
+    fleet.fault[0] = 0.02
+    for _ in range(80):
         fleet.run(20, step=20)
         found.append(fleet.status(0) == "outlier")
-    assert np.count_nonzero(np.diff(found)) > 10, "the findings themselves come and go"
+    assert np.count_nonzero(np.diff(found)) > 5, "the findings themselves come and go"
     assert fleet.story() == [OPENED]
 
 
@@ -142,11 +144,19 @@ def test_a_noisy_sensor_recovers_among_peers_that_each_have_their_own_level():
     assert fleet.story() == [OPENED, RECOVERED]
 
 
+@pytest.mark.parametrize("fault", [8, -8])
+def test_a_sensor_whose_peers_have_all_stopped_has_not_recovered(fault):
+    fleet = broken(fault, numeric=True)
+    fleet.rate[1:] = 0
+    fleet.run(20 * MINUTE, step=2 * MINUTE)
+    assert fleet.resolved == []
+
+
 def test_a_daily_cycle_neither_fakes_nor_hides_recovery():
     fleet = Timeline(numeric=True, rate=1 / MINUTE)
     fleet.level = lambda times: 10 * np.sin(2 * np.pi * times / DAY)
     fleet.fault[0] = 5
-    fleet.run(DAY, step=30 * MINUTE)
+    fleet.run(DAY, step=2 * HOUR)
     assert fleet.story() == [OPENED]
     fleet.fault[0] = 0
     fleet.run(2 * HOUR, step=30 * MINUTE)

@@ -100,7 +100,7 @@ def test_sensors_that_die_apart_from_a_small_group_keep_their_own_alerts():
     fleet.run(12 * MINUTE, step=MINUTE)
     fleet.rate[[0, 1, 16, 17, 18, 19]] = 0
     fleet.run(10 * MINUTE, step=MINUTE)
-    assert {(a.sensor, a.group) for a in fleet.opened} == {(None, "shed"), ("pump-0", None), ("pump-1", None)}
+    assert sorted(alert.sensor or alert.group for alert in fleet.opened) == ["pump-0", "pump-1", "shed"]
     fleet.step(edits=[Retire(f"pump-{number}") for number in range(16, 20)])
     assert fleet.story()[3:] == [("resolved", None, "its sensors were retired")]
 

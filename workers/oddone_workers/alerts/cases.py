@@ -5,6 +5,7 @@ import math
 import msgspec
 
 from oddone.alerts import Alert
+from oddone.durations import seconds
 from oddone.findings import Finding
 from oddone_workers.alerts.portrait import Mix, Pace
 
@@ -51,6 +52,10 @@ class Closed(msgspec.Struct):
     healthy_from: float
     relapse_until: float
     forget_at: float
+
+
+def span_of(finding: Finding) -> float:
+    return seconds(finding.window or "0s")
 
 
 def about_sensor(sensor: str) -> str:

@@ -97,15 +97,17 @@ def healthy_tail(evidence: Floats) -> tuple[int, float]:
 
 def _shares(counts: Floats) -> Floats:
     smoothed: Floats = counts + 1 / len(counts)
-    return smoothed / smoothed.sum()
+    return smoothed / float(smoothed.sum())
 
 
 def _follow(shares: Floats, peers_then: Floats, peers_now: Floats) -> Floats:
     """Move a mix as the peers' has moved: what it has more of than they do keeps its excess, the rest its ratio."""
     moved: Floats = np.where(shares >= peers_then, shares - peers_then + peers_now, shares * peers_now / peers_then)
-    return moved / moved.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+    moved /= moved.sum(axis=-1, keepdims=True)
+    return moved
 
 
 def _seconds(tally: Tally, now: float) -> Floats:
     """Each period's length so far, with the time before it in which nobody sent anything."""
-    return np.diff(tally.end.clip(max=now), prepend=tally.start[0]).clip(min=1e-3)
+    lengths: Floats = np.diff(tally.end.clip(max=now), prepend=tally.start[0])
+    return lengths.clip(min=1e-3)

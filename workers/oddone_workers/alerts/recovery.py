@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from oddone.durations import seconds
-from oddone.findings import Finding
 from oddone_workers.alerts.book import Book
 from oddone_workers.alerts.budget import DAY
-from oddone_workers.alerts.cases import Case, Symptom, subject_of, symptom_of
+from oddone_workers.alerts.cases import Case, Symptom, span_of, subject_of, symptom_of
 from oddone_workers.alerts.portrait import healthy_tail
 from oddone_workers.alerts.records import Record, Records
 from oddone_workers.checks.look import Scene
 from oddone_workers.looks import LOOKS_PER_SPAN, Looks
+from oddone_workers.silence.cadence import RECENT
 
-CONVINCING = 8.0  # a log-likelihood ratio: 3,000 to 1
+_CONVINCING = 8.0  # a log-likelihood ratio: 3,000 to 1
 
 _HOLD_INTERVALS = 12
 _TYPICAL_HOLDS = 5
@@ -38,10 +38,6 @@ _FADING = {
 class Ending(NamedTuple):
     resolution: str
     healthy_from: float  # a sensor's earlier events are left out of all comparisons from now on
-
-
-def span_of(finding: Finding) -> float:
-    return seconds(finding.window or "0s")
 
 
 def usual_hold(scene: Scene) -> float:
@@ -68,8 +64,11 @@ def review(book: Book, scene: Scene, looks: Looks, suspects: Collection[str], *,
                 symptom.unseen_since = None
             typical = row and not (case.silent or disturbance) and _is_typical(scene, looks, symptom, row)
             symptom.typical_since = (symptom.typical_since or scene.now) if typical else None
-        each = [_ending(scene, case, symptom) for symptom in case.symptoms.values()]
-        if not case.silent and len(ended := [ending for ending in each if ending]) == len(each):
+        each = {key: _ending(scene, case, symptom) for key, symptom in case.symptoms.items()}
+        for key, ending in list(each.items()):
+            if key.startswith("drift/") and ending and ending.resolution == "recovered":
+                each.pop(key.replace("drift", "outlier", 1), None)  # it is back where it was before it stood out
+        if not case.silent and len(ended := [ending for ending in each.values() if ending]) == len(each):
             resolution = next((e.resolution for e in ended if e.resolution != "recovered"), "recovered")
             endings[subject] = Ending(resolution, max(ending.healthy_from for ending in ended))
     return endings
@@ -145,7 +144,13 @@ def _examine(scene: Scene, symptom: Symptom, record: Record, *, wary: bool) -> N
     events = tally.events(record.cells) * (tally.start >= symptom.bad_until)
     if not events.any():
         return
-    some = slice(np.searchsorted(tally.start, symptom.bad_until), np.flatnonzero(events)[-1] + 1)
+    sent = np.flatnonzero(events)
+    some = slice(sent[0], sent[-1] + 1)
+    # Time in which it sent nothing counts neither towards recovery nor towards fading.
+    symptom.bad_until = float(tally.start[sent[0]])
+    pauses = tally.start[sent] - np.append(symptom.active_at, tally.end[sent[:-1]]).clip(min=symptom.active_at)
+    if pauses.max() > max(RECENT, span_of(finding)):
+        symptom.unseen_since = None
     first, evidence = healthy_tail(record.evidence(symptom.portrait, scene.now, wary=wary)[some])
     if first:
         symptom.bad_until = float(tally.end[some][first - 1])
@@ -155,6 +160,6 @@ def _examine(scene: Scene, symptom: Symptom, record: Record, *, wary: bool) -> N
     symptom.unseen_since = symptom.unseen_since or symptom.active_at
     # The detector knows how noisy this fleet is, so its own measure of enough events guards against bursts.
     enough = events[some][first:].sum() >= symptom.events_to_show
-    symptom.recovered = evidence >= CONVINCING and bool(
+    symptom.recovered = evidence >= _CONVINCING and bool(
         enough or symptom.active_at - symptom.bad_until >= 2 * span_of(finding)
     )

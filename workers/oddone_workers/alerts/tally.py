@@ -21,7 +21,7 @@ class Bins(msgspec.Struct):
 
     names: list[str] = []
     edges: list[float] = []
-    centre: float = 0.0  # that median, when the bins were chosen
+    centre: float | None = None  # that median, when the bins were chosen; with no peers they are counted from 0
 
 
 class Tally(ABC):
@@ -108,7 +108,8 @@ class _SymbolTally(Tally):
         return table
 
     def _totals(self, cells: Ints) -> Floats:
-        return np.bincount(self._sample.column[cells], self._sample.count[cells], len(self._sample.names)) * 1.0
+        sample = self._sample
+        return np.bincount(sample.column[cells], sample.count[cells], len(sample.names)).astype(np.float64)
 
     @cached_property
     def _peer_totals(self) -> Floats:
@@ -143,10 +144,12 @@ class _ValueTally(Tally):
     def choose_bins(self, odd: Ints, normal: Ints | None) -> Bins:
         usual = self._peer_quantiles if normal is None else self._quantiles(normal, _PEER_LEVELS)
         edges = np.unique(np.concatenate([usual, self._quantiles(odd, _OWN_LEVELS)]))
-        return Bins(edges=edges.tolist(), centre=float(self._centre[self.cohort.sample.period[odd].max()]))
+        centre = float(self._centre[self.cohort.sample.period[odd].max()])
+        return Bins(edges=edges.tolist(), centre=centre if self._runs else None)
 
     def own(self, cells: Ints, bins: Bins, *, fixed: bool = False) -> Floats:
-        values = self._value[cells] - bins.centre if fixed else self._centred(cells)
+        follows = self._runs and bins.centre is not None and not fixed
+        values = self._centred(cells) if follows else self._value[cells] - (bins.centre or 0.0)
         # An edge is a bin of its own, since a stuck or coarse sensor may send nothing else.
         place = np.searchsorted(bins.edges, values, "left") + np.searchsorted(bins.edges, values, "right")
         return self._table(cells, place, 2 * len(bins.edges) + 1)
@@ -154,7 +157,7 @@ class _ValueTally(Tally):
     def peers(self, bins: Bins) -> Floats:
         table = np.zeros((self.cohort.sample.periods, 2 * len(bins.edges) + 1))
         cuts = np.stack([bins.edges, np.nextafter(bins.edges, np.inf)], axis=1).ravel()
-        for periods, values, so_far in self._runs:
+        for periods, values, so_far in self._runs if bins.centre is not None else ():
             counts = np.diff(so_far[np.searchsorted(values, cuts)], prepend=0, append=so_far[-1])
             table[periods] = self.peer_events[periods, None] * counts / so_far[-1]
         return table

@@ -18,7 +18,7 @@ from oddone_workers.silence.rests import DAY, HOUR
 Mask = NDArray[np.bool_]
 
 RECENT = 1800.0  # an older event is about the past, unless its sensor's habits say otherwise
-HEARD, SILENT, REPORTED = range(3)  # a silence is reported once an alert covers it
+HEARD, SILENT, REPORTED, IN_OUTAGE = range(4)  # the last two are silences that an alert covers
 
 _LABEL = "cadence"
 _FLEET = NOBODY  # this row of `heard` has the gaps of the fleet as a whole
@@ -49,8 +49,9 @@ class Cadence(msgspec.Struct):
     def blank(cls, rows: int) -> Self:
         arrived, met = np.full((2, rows), -np.inf)
         gaps = Gaps.blank(rows), Gaps.blank(rows)
+        paused, away, back_at, lag, lag_since = np.zeros((5, rows))
         state = np.zeros(rows, np.int8)
-        return cls(np.zeros(rows, np.int64), *gaps, arrived, met, *np.zeros((5, rows)), state)
+        return cls(np.zeros(rows, np.int64), *gaps, arrived, met, paused, away, back_at, lag, lag_since, state)
 
     @classmethod
     def of(cls, archive: Archive, roster: Roster) -> "Cadence":
@@ -120,13 +121,15 @@ class Cadence(msgspec.Struct):
         A lag that has held for an hour is a slow clock or a slow pipeline, where a backlog's would shrink.
         """
         steady = self.arrived[rows] - self.lag_since[rows] >= HOUR
-        return now - times <= np.maximum(RECENT, 2 * self.sent.longest[rows]) + self.lag[rows] * steady
+        oldest: Floats = np.maximum(RECENT, 2 * self.sent.longest[rows]) + self.lag[rows] * steady
+        return now - times <= oldest
 
     def is_back(self, roster: Roster, sensors: Sequence[str]) -> Mask:
         """Whether each silent sensor has since sent an event of the present. One whose row expired may have, too."""
         rows = np.array([roster.row_of.get(sensor, NOBODY) for sensor in sensors], np.int64)
         recent = self.is_recent(rows, roster.last_seen[rows], self.arrived[rows].clip(min=0))
-        return (rows != NOBODY) & (self.state[rows] == HEARD) & recent
+        back: Mask = (rows != NOBODY) & (self.state[rows] == HEARD) & recent
+        return back
 
     def is_catching_up(self, row: int, ratio: float, span: float, now: float) -> bool:
         """Whether a high rate is no more than a gateway emptying what it buffered, with no times on the events."""

@@ -82,9 +82,10 @@ class Gaps(msgspec.Struct):
         """Each gap's length, less what rests explain. The gaps are sorted by row and time."""
         gaps = end - start
         allowed = self.limit[rows].astype(np.float64)
-        if gaps.max() >= LONG:
+        if gaps.max() >= LONG and allowed.max() == np.inf:  # as in a history, where there is no limit yet
             count, total = (self.sums[power] + np.bincount(rows, gaps**power, len(self.last)) for power in (0, 1))
-            allowed = np.minimum(allowed, (_REST_IN_MEANS * total[rows] / count[rows]).clip(min=LONG))
+            guess = (_REST_IN_MEANS * total[rows] / count[rows]).clip(min=LONG)
+            allowed = np.where(allowed < np.inf, allowed, guess)
         if (long := np.flatnonzero(gaps > allowed)).size:
             rank = np.arange(len(long)) - np.searchsorted(rows[long], rows[long])
             for turn in range(min(rank.max() + 1, _RESTS_AT_ONCE)):
@@ -102,7 +103,7 @@ class Gaps(msgspec.Struct):
 
 
 def _like_peers(figures: Floats, gaps: Floats) -> Floats:
-    ragged = np.partition(figures, upper := 3 * len(figures) // 4)[upper]
+    ragged = float(np.partition(figures, upper := 3 * len(figures) // 4)[upper])
     return figures + np.maximum(ragged - figures, 0) * _FLEET_WEIGHT / (gaps + _FLEET_WEIGHT)
 
 

@@ -14,7 +14,7 @@ from oddone_workers.alerts.book import Book
 from oddone_workers.alerts.budget import SILENCE_SHARE
 from oddone_workers.alerts.cases import Case, Outage
 from oddone_workers.checks.look import Scene
-from oddone_workers.silence.cadence import REPORTED, SILENT, Cadence, Mask, tick_of
+from oddone_workers.silence.cadence import IN_OUTAGE, REPORTED, SILENT, Cadence, Mask, tick_of
 from oddone_workers.silence.deadlines import Deadlines
 
 _LEAST_OF_ALL = 3  # sensors, if nobody else in their group or fleet is sending either
@@ -85,7 +85,8 @@ def open_outages(book: Book, scene: Scene, cadence: Cadence, deadlines: Deadline
         outages.append(rest[survey.together[rest]])
     for some in outages:
         _open(book, scene, cadence, deadlines.rows[some])
-    return overdue[cadence.state[overdue] != REPORTED]
+    alone: Mask = cadence.state[overdue] != IN_OUTAGE
+    return overdue[alone]
 
 
 class _Survey:
@@ -98,7 +99,8 @@ class _Survey:
         self.overdue: Mask = np.isin(rows, overdue)
         # One that has its own alert still counts if it stopped with the others, and only reached its limit sooner.
         earliest = (arrived - self._limit)[self.overdue].min()
-        alike = deadlines.pages(rows) & ((cadence.state[rows] != REPORTED) | (arrived >= earliest))
+        state = cadence.state[rows]
+        alike = deadlines.pages(rows) & ((state < REPORTED) | ((state == REPORTED) & (arrived >= earliest)))
         self.together: Mask = self.overdue | (alike & (deadlines.after(0.5) <= now))
         missed = (now - arrived > 1.2 * cadence.usual(rows) + tick_of(scene.settings)) & (deadlines.after(0.1) <= now)
         self.late: Mask = self.together | (alike & missed)
@@ -118,6 +120,7 @@ def _join(scene: Scene, cadence: Cadence, case: Case, outage: Outage, overdue: I
         joins &= np.array([roster.groups[row] == case.alert.group for row in overdue.tolist()], np.bool_)
     outage.silent += [roster.sensors[row] for row in overdue[joins].tolist()]
     outage.size += int(joins.sum())
+    cadence.state[overdue[joins]] = IN_OUTAGE
     return overdue[~joins]
 
 
@@ -129,4 +132,4 @@ def _open(book: Book, scene: Scene, cadence: Cadence, rows: Ints) -> None:
     finding = outage_finding(scene, (groups.pop() or None) if len(groups) == 1 else None, outage)
     case = book.report(f"outage/{secrets.token_hex(8)}", finding)
     case.outage, case.last_seen = outage, began
-    cadence.state[rows] = REPORTED
+    cadence.state[rows] = IN_OUTAGE

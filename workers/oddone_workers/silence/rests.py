@@ -33,7 +33,7 @@ class Rests(msgspec.Struct):
 
     def postpone(self, rows: Ints, quiet_from: Floats, allowed: Floats) -> Floats:
         """When rows that fall quiet at `quiet_from` will have been so for `allowed` seconds outside their rests."""
-        due = quiet_from + allowed
+        due: Floats = quiet_from + allowed
         if not self.length.any():
             return due
         length = self.length[:, rows] * (quiet_from - self.end[:, rows] < _REMEMBERED[:, None])

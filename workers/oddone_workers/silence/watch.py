@@ -28,10 +28,10 @@ def watch(book: Book, scene: Scene, cadence: Cadence) -> Silence:
     deadlines = Deadlines(scene, cadence)
     overdue = deadlines.rows[deadlines.due <= scene.now]
     cadence.state[overdue] = np.maximum(cadence.state[overdue], SILENT)
-    if (new := overdue[(cadence.state[overdue] != REPORTED) & deadlines.pages(overdue)]).size:
+    if (new := overdue[(cadence.state[overdue] == SILENT) & deadlines.pages(overdue)]).size:
         for row in open_outages(book, scene, cadence, deadlines, new).tolist():
             book.report(about_sensor(roster.sensors[row]), _finding(scene, cadence, row)).silent = True
-        cadence.state[new] = REPORTED
+            cadence.state[row] = REPORTED
 
     findings = []
     for subject, case in book.cases.items():

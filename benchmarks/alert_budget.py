@@ -1,7 +1,7 @@
 """How often healthy fleets raise an alert, and how soon faulty ones do, with the worker's own logic.
 
     python -m benchmarks.alert_budget healthy [--runs 0-29] [--interval 10m] [--days 10]
-    python -m benchmarks.alert_budget delay [--runs 0-4]
+    python -m benchmarks.alert_budget delay --runs 0-4
 
 Run n has seed n and the n-th kind of fleet in rotation, so runs can be shared out among processes and added up.
 """
@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from benchmarks.rehearsal import Rehearsal
 from oddone.durations import in_words
+from oddone.settings import FleetSettings
 
 DAY, WEEK = 86_400, 604_800
 MONDAY = 1_799_625_600.0
@@ -113,7 +114,7 @@ def delay(kind, fault, run, patience=6 * 3600):
     fleet = Rehearsal(MONDAY, interval="10m")
     traffic = Traffic(kind, np.random.default_rng(run), MONDAY, 0)
     play(fleet, traffic, 6 * 3600)
-    fleet.settings, fleet.interval = type(fleet.settings)(), 10.0
+    fleet.settings, fleet.interval = FleetSettings(), 10.0
     play(fleet, traffic, 300 + 10 * run)
     traffic.fault, began = fault, fleet.now
     play(fleet, traffic, patience, lambda: any(alert.sensor == "sensor-0" for alert in fleet.opened))

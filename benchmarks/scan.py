@@ -19,7 +19,7 @@ from pathlib import Path
 
 NOW = 1_800_000_000
 SENSORS = 10_000
-ODDONE = "import sys; from oddone_service.cli import main; sys.exit(main())"
+ODDONE = "import sys; from oddone_service.__main__ import run; sys.exit(run())"
 PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1]).{}"
 FILES = {
     "symbols": (["sensor", "symbol"], "groupby(['sensor', 'symbol']).size()"),
@@ -119,18 +119,20 @@ def compare(path: Path, kind: str, rows: int, sensors: int, repeats: int) -> Non
     writer.start()
     writer.join()
     runs = [(measure(ODDONE, "scan", path, "--json"), measure(PANDAS.format(grouping), path)) for _ in range(repeats)]
-    cells = (f"{seconds:.2f} s, {memory:.0f} MB" for seconds, memory in map(min, zip(*runs, strict=True)))
+    cells = ("{:.2f} s, {:.2f} CPU s, {:.0f} MB".format(*least) for least in map(min, zip(*runs, strict=True)))
     print(f"| {rows:,} rows of {kind} |", " | ".join(cells), "|", flush=True)
 
 
-def measure(program: str, *arguments: object) -> tuple[float, float]:
-    """CPU seconds and peak megabytes of one Python process."""
+def measure(program: str, *arguments: object) -> tuple[float, float, float]:
+    """Elapsed seconds, CPU seconds and peak megabytes of one Python process."""
     command = [sys.executable, "-c", program, *map(str, arguments)]
+    started = time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{command} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    memory = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return time.monotonic() - started, usage.ru_utime + usage.ru_stime, memory
 
 
 def main() -> None:

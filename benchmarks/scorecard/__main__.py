@@ -51,7 +51,8 @@ def quiet_enough(rates: dict[str, float]) -> bool:
     limit, mean_limit = (stats.binom.ppf(0.998, n, ALPHA) / n for n in (QUIET_TRIALS, QUIET_TRIALS * len(rates)))
     mean, worst = np.mean(list(rates.values())), max(rates, key=rates.__getitem__)
     print(
-        f"false alarms: mean {mean:.1%} (at most {mean_limit:.1%}), worst {rates[worst]:.0%} on '{worst}' (at most {limit:.0%})"
+        f"false alarms: mean {mean:.1%} (at most {mean_limit:.1%}),"
+        f" worst {rates[worst]:.0%} on '{worst}' (at most {limit:.0%})"
     )
     return bool(mean <= mean_limit and rates[worst] <= limit)
 
@@ -66,7 +67,8 @@ def power(cases: dict[str, Fleet], peers: Table, seed: int) -> bool:
     closest = min(leads, key=leads.__getitem__)
     lag = max(ours[name] / min(peers[name].values()) for name in cases)
     print(
-        f"events needed: {leads[closest]:.2f}x fewer than the closest peer, {closest} (at least {LEAD_OVER_EVERY_PEER}x);"
+        f"events needed: {leads[closest]:.2f}x fewer than the closest peer, {closest}"
+        f" (at least {LEAD_OVER_EVERY_PEER}x);"
         f" at worst {lag:.2f}x a fault's best peer (at most {LAG_BEHIND_ANY_SPECIALIST}x)"
     )
     return bool(leads[closest] >= LEAD_OVER_EVERY_PEER and lag <= LAG_BEHIND_ANY_SPECIALIST)

@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Moment:
-    """For each event, in order of sensor and time: its sensor, that sensor's standard normal trait, and a daily wave."""
+    """For each event, in order of sensor and time: its sensor, that sensor's normal trait, and a daily wave."""
 
     rng: Generator
     row: NDArray[np.int64]
@@ -62,7 +62,7 @@ class Stream:
             joined = rng.uniform(0, 0.8, sensors)[row]
             working = np.where(row % 10 == 8, (time > 8 / 24) & (time < 17 / 24), (row % 10 != 9) | (time > joined))
             row, time = row[working], time[working]
-        moment = Moment(rng, row, rng.standard_normal(sensors)[row], np.sin(2 * np.pi * time))
+        moment = Moment(rng, row, rng.standard_normal(sensors)[row], -np.cos(2 * np.pi * time))
         sent = self.send(moment)
         if self.fault:
             sent = np.where(row < self.faulty, self.fault(sent, moment), sent)
@@ -166,3 +166,6 @@ FAULTS = {
     ),
     "symbols: a new one in every event": replace(STATUS, fault=lambda sent, m: 8 + np.arange(len(sent)) * (m.row < 3)),
 }
+
+# Runs of infinite variance make some healthy sensors send one symbol a hundred times over, as a faulty one would.
+BEYOND_THE_MODEL = {"symbols: power-law bursts"}

@@ -24,6 +24,7 @@ __all__ = ["ENOUGH_EVENTS", "Direction", "Explanation", "Split", "Verdict", "com
 
 ENOUGH_EVENTS = 30
 _FEWEST_SENSORS = 3
+_STANDS_OUT = 0.1  # in a split fleet: the chance that any healthy sensor is this far from the whole fleet
 
 
 def find_outliers(
@@ -40,7 +41,7 @@ def find_outliers(
     >>> counts[7] = 380, 40, 80
     >>> verdict = find_outliers(counts, names=["ok", "retry", "E42"])
     >>> verdict.outliers.tolist(), verdict.explain(7).reasons[0]
-    ([7], 'E42 is 16% of its events, against 1% for peers')
+    ([7], 'E42 is 16% of its events, against 1.1% for peers')
     """
     return compare_peers(_symbols(counts, names), alpha=alpha, delta=delta)
 
@@ -62,20 +63,19 @@ def compare_peers(
     events = sample.events()
     active = np.flatnonzero(events)
     log_p, score, distance = np.zeros((3, sample.sensors))
-    groups, split = [], None
+    groups: list[_Group] = []
+    split = None
     if len(active) >= _FEWEST_SENSORS:
         fleet = _compare(sample, active, direction)
         log_p[active], score[active], distance[active] = fleet.log_p, fleet.score, fleet.distance
-        groups = [_Group(active, fleet)]
-        log_split, camps = find_camps(fleet.traits, fleet.vote, max(delta, 4 * fleet.noise), np.log(alpha))
-        if len(camps) > 1:
-            reasons = [f"{len(camp):,} sensors: {why}" for camp, why in zip(camps, fleet.contrast(camps), strict=True)]
-            split = Split(log_split, [active[camp] for camp in camps], reasons)
-            groups = [_Group(rows, _compare(sample, rows, direction)) for rows in split.camps]
-            for rows, camp in ((group.rows, group.comparison) for group in groups):
-                # What a camp shares is the split's finding. An outlier is odd in its camp as well as in the fleet.
-                log_p[rows], score[rows] = np.maximum(log_p[rows], camp.log_p), np.minimum(score[rows], camp.score)
-                distance[rows] = camp.distance
+        split, groups = _split(sample, _Group(active, fleet), alpha, delta, direction)
+        for group in groups if split else ():
+            # What a camp shares is the split's finding. A sensor is judged in its camp if it stands out in the fleet.
+            rows, camp = group.rows, group.comparison
+            within = log_p[rows] > np.log(_STANDS_OUT / len(active))
+            log_p[rows] = np.where(within, np.maximum(log_p[rows], camp.log_p), camp.log_p)
+            score[rows] = np.where(within, np.minimum(score[rows], camp.score), camp.score)
+            distance[rows] = camp.distance
 
     log_p = np.minimum(log_p + np.log(max(len(active), 1)), 0) * (distance >= delta) + 0.0
     flagged = np.flatnonzero(log_p <= np.log(alpha))
@@ -95,6 +95,23 @@ def _compare(sample: Sample, rows: Ints, direction: Direction) -> Comparison:
     if isinstance(sample, Symbols):
         return compare_symbols(keep_rows(sample, rows))
     return compare_values(keep_rows(sample, rows), direction)
+
+
+def _split(
+    sample: Sample, fleet: _Group, alpha: float, delta: float, direction: Direction
+) -> tuple[Split | None, list[_Group]]:
+    """The fleet's split, if it has one, and its camps or else itself."""
+    whole = fleet.comparison
+    log_p, camps = find_camps(whole.traits, whole.vote, max(delta, 4 * whole.noise), np.log(alpha))
+    if len(camps) == 1:
+        return None, [fleet]
+    groups = [_Group(fleet.rows[camp], _compare(sample, fleet.rows[camp], direction)) for camp in camps]
+    # One burst or none also makes a gap. Only a camp shows how long bursts are, since a split itself looks bursty.
+    burst = 4 * whole.noise * np.sqrt(max(group.comparison.burstiness for group in groups))
+    if len(find_camps(whole.traits, whole.vote, max(delta, burst), np.log(alpha))[1]) == 1:
+        return None, [fleet]
+    reasons = [f"{len(camp):,} sensors: {why}" for camp, why in zip(camps, whole.contrast(camps), strict=True)]
+    return Split(log_p, [group.rows for group in groups], reasons), groups
 
 
 def _explain(groups: list[_Group], row: int) -> Explanation:

@@ -102,8 +102,15 @@ def head_residuals(table: Table, exposure: Exposure, weight: Floats, burstiness:
 
 def _suspects(table: Table, exposure: Exposure, vote: Floats) -> NDArray[np.bool_]:
     """Sensors whose largest residual stands out from the other sensors' largest: a quarter of the fleet at most."""
-    residual = head_residuals(table, exposure, vote)
-    noise = np.broadcast_to(0.25 / table.events, residual.shape)
+    # A burst of a rare symbol is no cause for suspicion. The calmest of the frequent symbols shows how long bursts are.
+    ordered = np.sort((head_residuals(table, exposure, vote)[:-1] * np.sqrt(4 * table.events))[:, vote > 0], axis=1)
+    quarter = most_suspects(ordered.shape[1])
+    spread = ((ordered[:, ~quarter] - ordered[:, quarter]) / 1.35) ** 2
+    frequent = spread[table.head @ vote / vote.sum() > 2 * spread + 8]
+    burstiness = max(float(frequent.min()), 1.0) if len(frequent) else 1.0
+
+    residual = head_residuals(table, exposure, vote, burstiness)
+    noise = np.broadcast_to(0.25 * burstiness / table.events, residual.shape)
     worst = np.abs(fit_null(residual, noise, table.events, vote).z).max(axis=0)
     ordered = np.sort(worst[vote > 0])
     lower, middle = ordered[len(ordered) // 4], ordered[len(ordered) // 2]
@@ -139,7 +146,10 @@ def _fit_dispersion(
     line = burstiness + individuality * expected[common]
     ratio, error = seen[common] / line, np.sqrt(2 / precision[common])
     scale = np.ones(len(share))
-    scale[common] = np.maximum(np.clip(1, ratio - error, ratio + 3 * error), 1 / line)
+    # A symbol may seem calm only because none of its bursts came, so it takes more to lower its scale than to raise it.
+    luck = np.sqrt(2 / df + 2 * np.sqrt(burstiness * np.maximum(seen[common], 1)) / (binomial[common] * pooled))
+    highest = np.maximum(ratio, 1 / line) * np.exp(np.minimum(3 * luck, 50))
+    scale[common] = np.maximum(np.clip(1, ratio - error, highest), 1 / line)
     doubt = min(burstiness - 1, (burstiness - 1 + float(expected[mass > 0].min())) / 4)
     measurable = min(max(np.count_nonzero(expected > 1) - 1, 1), 3)
     return Dispersion(burstiness, individuality, scale, pooled / sensors, df, df * measurable, doubt)

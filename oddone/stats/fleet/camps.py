@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from oddone.stats.fleet.null import MOST_ODD
 from oddone.stats.fleet.tails import binomial_score
@@ -31,7 +32,7 @@ def find_camps(traits: Floats, vote: Floats, least_gap: float, log_alpha: float)
 def _cut(traits: Floats, voting: NDArray[np.bool_], smallest: int, least_gap: float) -> tuple[float, NDArray[np.bool_]]:
     """The best cut along one trait or their first principal component, and which sensors lie above it.
 
-    Under any distribution with one peak, a stretch between two others is no emptier than the emptier of them.
+    A distribution with one peak has no stretch emptier than both its neighbours, so an even spread is the null.
     """
     count = np.count_nonzero(voting)
     ordered = np.sort(traits[:, voting], axis=1)
@@ -42,19 +43,20 @@ def _cut(traits: Floats, voting: NDArray[np.bool_], smallest: int, least_gap: fl
     traits = np.vstack([traits, np.linalg.eigh(inner @ inner.T)[1][:, -1] @ traits])
     ordered = np.vstack([ordered, np.sort(traits[-1, voting])])
 
-    across = 1 + count // 40  # the valley spans this many gaps between neighbours, and each flank this many
-    flank = max(2, int(0.8 * smallest) - across + 1)
-    left = np.arange(max(smallest - across, flank), min(count - smallest, count - across - flank))
-    valley = ordered[:, left + across] - ordered[:, left]
-    crowd = np.maximum(
-        ordered[:, left] - ordered[:, left - flank], ordered[:, left + across + flank] - ordered[:, left + across]
-    )
-    ratio = np.where(valley >= least_gap, valley / np.maximum(crowd, least_gap / 4), 0)
-    trait, at = np.unravel_index(ratio.argmax(), ratio.shape)
-    if (best := ratio[trait, at]) < 1:
+    # A valley runs from the sensor at `left` across a few strays. Each flank holds most of the smaller side.
+    across = 1 + count // 20
+    left = np.arange(max(smallest - across, 2), min(count - smallest, count - across - 2), 1 + count // 1000)
+    right = left + across
+    flank = np.maximum(np.minimum(left, count - 1 - right) * 4 // 5, 2)
+    valley = ordered[:, right] - ordered[:, left]
+    crowd = np.maximum(ordered[:, left] - ordered[:, left - flank], ordered[:, right + flank] - ordered[:, right])
+    trait, at = np.nonzero(valley >= np.maximum(least_gap, crowd * 2 / 3))
+    if not len(at):
         return np.inf, voting
-    above = traits[trait] > ordered[trait, left[at]] + valley[trait, at] / 2
+    width, spanned = valley[trait, at], across + 2.0 * flank[at]
+    z = binomial_score(across / spanned, width / (width + 2 * np.maximum(crowd[trait, at], least_gap / 4)), spanned)
+    best = z.argmin()
+    above = traits[trait[best]] > ordered[trait[best], left[at[best]]] + width[best] / 2
     if not smallest <= np.count_nonzero(above & voting) <= count - smallest:
         return np.inf, voting
-    z = binomial_score(np.array(across / (across + flank)), best / (best + 1), np.array(across + flank))
-    return float(np.log(ratio.size / across) - z * z / 2), above
+    return float(np.log(len(traits) * count / 2 / across) + special.log_ndtr(z[best])), above

@@ -16,7 +16,8 @@ class Comparison:
         score: `-log_p`, plus what tells apart sensors so far out that chance gives them the same `log_p`.
         distance: Hellinger distance from the peers.
         traits: Measures, by sensors, along which camps may lie, in units of Hellinger distance.
-        noise: The standard deviation that chance gives a typical sensor's traits.
+        noise: The standard deviation that independent events would give a typical sensor's traits.
+        burstiness: How many times that variance bursts give them.
         vote: Each sensor's say in what is typical.
         contrast: A sentence for each of some camps.
     """
@@ -26,6 +27,7 @@ class Comparison:
     distance: Floats
     traits: Floats
     noise: float
+    burstiness: float
     vote: Floats
     explain: Callable[[int], Explanation]
     contrast: Callable[[list[Ints]], list[str]]

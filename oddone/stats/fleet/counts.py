@@ -49,6 +49,8 @@ def log_count_tails(base: Baseline, counts: Counts) -> Floats:
     # A sensor busier than its peers can show individuality that is too small to see in them, or looks like bursts.
     unseen = bursts - 1 + np.sqrt(2 / fit.df) * typical * np.minimum(binomial / busier, 1)
     dispersion = own + np.maximum(busier - 1, 0) * unseen + typical * counts.exposure / counts.room
+    # Bursts of unknown length leave a count low most often if they are all equally long, which this allows for.
+    dispersion += ~rising * (bursts - fit.doubt) * np.log(np.maximum(bursts - fit.doubt, 1))
     log_p = log_count_tail(counts.count, events, share, dispersion) * (rising == (counts.count > events * share))
 
     measured = np.where(scale > 1, fit.df, fit.pooled_df) + PRIOR_DF / typical

@@ -106,5 +106,5 @@ def fit_null(
     full = variance + excess + unseen + whole / (df + 1)
     carried = np.where(centre > 0, np.sqrt(np.maximum(relative, 1)), np.minimum(events @ vote / say.sum() / events, 1))
     centre = centre * (1 + distances * (carried - 1))
-    measured = df + (PRIOR_DF + known_df) * typical / whole
+    measured = df + (PRIOR_DF + known_df) * typical / whole * (1 - individual)
     return Null((value - centre) / np.sqrt(full), student_df(measured, (excess + individual * variance) / full))

@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 from scipy import special
 
 from oddone.stats.fleet.null import most_suspects
+from oddone.stats.fleet.readings import Readings
 from oddone.stats.fleet.tails import binomial_score
 from oddone.stats.samples import Floats, Ints, Values
+from oddone.stats.sorting import stable_order
 
 LEVELS = np.array([0.01, 0.03, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.97, 0.99])
 MEDIAN = 5
@@ -42,14 +44,17 @@ class Course:
         """Turn pooled ranks (last axis: sensors) into ranks among the periods, mixed as each sensor's events were."""
         if len(self.share) == 1:
             return rank
-        mixed, sensor = schedule @ self.share, np.arange(len(schedule))
+        below, sensor = schedule @ self._below(), np.arange(len(schedule))
         at = np.searchsorted(self.edges[1:-1], rank, side="right")
-        left_over = (self.edges[at + 1] - rank) / np.diff(self.edges)[at]
-        return np.asarray(np.cumsum(mixed, axis=1)[sensor, at] - left_over * mixed[sensor, at])
+        part = (rank - self.edges[at]) / np.diff(self.edges)[at]
+        return np.asarray((1 - part) * below[sensor, at] + part * below[sensor, at + 1])
 
     def pooled(self, rank: Floats, schedule: Floats) -> Floats:
         """The inverse of `on_schedule`, for one sensor."""
-        return np.asarray(np.interp(rank, np.concatenate([[0], np.cumsum(schedule @ self.share)]), self.edges))
+        return np.asarray(np.interp(rank, schedule @ self._below(), self.edges))
+
+    def _below(self) -> Floats:
+        return np.hstack([np.zeros((len(self.share), 1)), np.cumsum(self.share, axis=1)])
 
 
 @dataclass(frozen=True)
@@ -96,33 +101,27 @@ class Ranks:
         return np.asarray(score + side * np.maximum(np.abs(self.beyond) - counted, 0))
 
 
-def rank_values(sample: Values, volume: Floats, vote: Floats) -> Ranks:
-    """Rank an aligned sample, in which every sensor has events, in the pool that `vote` weights."""
-    events = volume.sum(axis=1)
-    value, code = np.unique(sample.low / 2 + sample.high / 2, return_inverse=True)
-    said = sample.count * vote[sample.row]
+def rank_values(readings: Readings) -> Ranks:
+    """Find each sensor's quantiles, and rank them in the pool."""
+    events, vote, weight = readings.events, readings.vote, readings.weight
+    cells = readings.cells(readings.pooled)
+    value, code = np.unique((cells.low + cells.high) / 2, return_inverse=True)
+    said = cells.count * weight[cells.row]
     pool = _pool(value, code, said)
+    course = _course(cells, pool, code, said)
 
-    key = sample.row * len(value) + code
-    order = np.argsort(key)
-    key, passed = key[order], np.concatenate([[0], np.cumsum(sample.count[order], dtype=np.float64)])
-    first = np.searchsorted(key, np.arange(sample.sensors + 1) * len(value))
     own = np.floor(np.outer(LEVELS, events)) + 0.5
-    at = np.clip(np.searchsorted(passed, passed[first[:-1]] + own) - 1, first[:-1], first[1:] - 1)
-    left, right = passed[np.searchsorted(key, key[at])], passed[np.searchsorted(key, key[at], side="right")]
-    # Tied events are spread evenly over the ranks that their value occupies, so ranks move smoothly with counts.
-    part = np.clip((passed[first[:-1]] + own - left) / np.maximum(right - left, 1), 0, 1)
-    low, high = sample.low[order[at]], sample.high[order[at]]
+    low, high, part, held = np.concatenate([_locate(chunk, own[:, rows]) for rows, chunk in readings.chunks()], axis=2)
     ends = pool.below[np.stack([np.searchsorted(value, low), np.searchsorted(value, high, side="right")])]
-    course, schedule = _course(sample, pool, code, said), volume / events[:, None]
-    start, end = course.on_schedule(ends, schedule)
-    pooled = float(vote @ events)
+    start, end = course.on_schedule(ends, readings.schedule)
+    pooled = float(weight @ events)
     finest = max(0.5 / (pooled + 1), 1e-15)
+    # Tied events are spread evenly over the ranks that their value occupies, so ranks move smoothly with counts.
     rank = np.clip(start + part * (end - start), finest, 1 - finest)
-    quantile, held, exact = low + part * (high - low), (right - left) / events, low == high
+    quantile, held, exact = low + part * (high - low), held / events, low == high
 
     suspect = _suspects(quantile, vote)
-    core = _pool(value, code, said * ~suspect[sample.row]) if suspect.any() else pool
+    core = _pool(value, code, said * np.where(suspect, 1e-12, 1)[cells.row]) if suspect.any() else pool
     width = np.minimum(held / density(LEVELS)[:, None], 1) * ~exact
     return Ranks(
         pool=pool,
@@ -134,8 +133,8 @@ def rank_values(sample: Values, volume: Floats, vote: Floats) -> Ranks:
         usual=(end - start) * exact,
         beyond=_beyond(quantile, core),
         blur=(width**2 @ vote / vote.sum() / 12)[:, None],
-        events=1 / (1 / events + vote**2 @ events / pooled**2 * (1 - vote)),
-        schedule=schedule,
+        events=1 / (1 / events + weight**2 @ events / pooled**2 * (1 - weight)),
+        schedule=readings.schedule,
         typical=np.sort(rank[:, vote > 0], axis=1)[:, np.count_nonzero(vote) // 2],
     )
 
@@ -143,6 +142,21 @@ def rank_values(sample: Values, volume: Floats, vote: Floats) -> Ranks:
 def density(level: Floats) -> Floats:
     """The normal density at a quantile."""
     return np.asarray(np.exp(-(special.ndtri(level) ** 2) / 2) / np.sqrt(2 * np.pi))
+
+
+def _locate(cells: Values, position: Floats) -> Floats:
+    """For positions (levels by rows) in each row's sorted events: the cell's ends, how far into it, and its count."""
+    middle = (cells.low + cells.high) / 2
+    order = np.argsort(middle)
+    order = order[stable_order(cells.row[order])]
+    middle, new_row = middle[order], np.diff(cells.row, prepend=-1) > 0
+    runs = np.flatnonzero(new_row | (np.diff(middle, prepend=0) != 0))  # one value may come in many periods
+    count = np.add.reduceat(cells.count[order], runs, dtype=np.float64)
+    before, first = np.cumsum(count) - count, np.flatnonzero(new_row[runs])
+    position = position + before[first]
+    at = np.clip(np.searchsorted(before, position) - 1, first, np.append(first[1:], len(runs)) - 1)
+    cell = order[runs[at]]
+    return np.stack([cells.low[cell], cells.high[cell], np.clip((position - before[at]) / count[at], 0, 1), count[at]])
 
 
 def _pool(value: Floats, code: Ints, weight: Floats) -> Pool:
@@ -162,13 +176,13 @@ def _course(sample: Values, pool: Pool, code: Ints, said: Floats) -> Course:
 
 
 def _suspects(quantile: Floats, vote: Floats) -> NDArray[np.bool_]:
-    """The sensors, a quarter of the fleet at most, with some quantile far from the other sensors'."""
-    voters = quantile[:, vote > 0]
-    count, kept = voters.shape[1], ~most_suspects(voters.shape[1])
-    gap = np.abs(quantile - np.sort(voters, axis=1)[:, count // 2, None])
-    usual = np.sort(gap[:, vote > 0], axis=1)[:, kept, None]
-    worst = (gap / (usual + 1e-9 * gap + 1e-300)).max(axis=0)
-    return np.asarray(worst > max(3.5, np.sort(worst[vote > 0])[kept]))
+    """The sensors, a quarter of the fleet at most, with some quantile far outside the others' quartiles."""
+    ordered = np.sort(quantile[:, vote > 0], axis=1)
+    most = most_suspects(ordered.shape[1])
+    low, high = ordered[:, most, None], ordered[:, ~most, None]
+    gap = np.maximum(np.maximum(low - quantile, quantile - high), 0)
+    worst = (gap / (high - low + 1e-9 * gap + 1e-300)).max(axis=0)
+    return np.asarray(worst > max(2 + 10 / ordered.shape[1], np.sort(worst[vote > 0])[~most]))
 
 
 def _beyond(quantile: Floats, core: Pool) -> Floats:

@@ -1,5 +1,6 @@
 """When each sensor reported, so that it can be compared with what its peers did at those times."""
 
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from typing import TypeVar
 
@@ -7,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from oddone.stats.samples import Cells, Floats, Ints, Symbols, Values
+from oddone.stats.samples import Cells, Floats, Ints, Sample, Symbols
 
-AnySample = TypeVar("AnySample", Symbols, Values)
+AnySample = TypeVar("AnySample", bound=Sample)
 
 _PERIOD_EVENTS, _FROM_ONE_SENSOR = 40, 10  # a period stands alone once it has 40 events, counting 10 a sensor at most
 _KINDS = 12
+_CHUNK_CELLS, _CHUNK_ROWS = 1 << 16, 2048
 
 
 def volumes(sample: Cells) -> Floats:
@@ -21,7 +23,7 @@ def volumes(sample: Cells) -> Floats:
     return flat.reshape(sample.sensors, sample.periods).astype(np.float64, copy=False)
 
 
-def keep_cells(sample: AnySample, keep: NDArray[np.bool_]) -> AnySample:
+def keep_cells(sample: AnySample, keep: NDArray[np.bool_] | Ints) -> AnySample:
     """The sample with only some of its cells."""
     arrays = [field.name for field in fields(sample) if field.name not in ("sensors", "periods", "names")]
     return replace(sample, **{name: getattr(sample, name)[keep] for name in arrays})
@@ -35,6 +37,16 @@ def keep_rows(sample: AnySample, rows: Ints) -> AnySample:
     number[rows] = np.arange(len(rows))
     row = number[sample.row]
     return keep_cells(replace(sample, sensors=len(rows), row=row), row >= 0)
+
+
+def row_chunks(start: Ints, at_least: int = 0) -> Iterator[tuple[slice, slice]]:
+    """Runs of whole rows, and of their cells, short enough for temporaries to stay in the processor's cache."""
+    first = 0
+    while first < len(start) - 1:
+        last = int(np.searchsorted(start, start[first] + max(_CHUNK_CELLS, at_least), side="right")) - 1
+        last = min(max(last, first + 1), first + _CHUNK_ROWS)
+        yield slice(first, last), slice(start[first], start[last])
+        first = last
 
 
 def align(sample: AnySample) -> tuple[AnySample, Floats]:
@@ -83,7 +95,7 @@ def _edges(volume: Floats) -> NDArray[np.bool_]:
     return np.asarray(edge & active & (3 * (volume * edge).sum(axis=1) <= 2 * events)[:, None])
 
 
-def _changes(sample: AnySample) -> bool:
+def _changes(sample: Sample) -> bool:
     """Whether the fleet's mix differs between periods: a G-test on its commonest symbols, or on ranges of values."""
     if isinstance(sample, Symbols):
         total = np.bincount(sample.column, sample.count)

@@ -16,6 +16,8 @@ from oddone.stats.samples import Floats, Symbols
 _WEIGHTS = np.array([0.3, 0.18, 0.12, 0.07, 0.13, 0.12, 0.08])  # each `View`'s part of the false alarm rate
 _DISTANCES = np.array([[1.0], [1.0], [0.0], [0.0], [0.0]])
 _MIX_EVENTS = 8.0  # in the whole mix, symbols expected fewer times than this count as in a plain squared distance
+_COMMON = 0.03  # and those with more than this share fade out of it, having a view of their own
+_SKEW = 0.5  # of individuality, which multiplies shares
 _POWER = 0.2  # makes a sum of correlated squares about normal
 _FEW = 0.03  # a rare symbol is one that about this share of the sensors send, or fewer
 
@@ -68,8 +70,9 @@ def compare_symbols(sample: Symbols) -> Comparison:
         log_p=log_p,
         score=-log_p,
         distance=np.sqrt(np.clip(np.maximum(squared, sums.lone), 0, 1)),
-        traits=residual / np.sqrt(2),
-        noise=float(np.sqrt(fit.burstiness / fit.volume / 8)),
+        traits=head_residuals(base.table, base.exposure, base.weight) / np.sqrt(2),
+        noise=(8 * fit.volume) ** -0.5,
+        burstiness=fit.burstiness,
         vote=base.vote,
         explain=partial(explain_symbols, base, tails, _few(base)),
         contrast=partial(contrast_camps, base),
@@ -82,7 +85,7 @@ def _noise(base: Baseline) -> _Noise:
     typical = fit.volume * linear + fit.volume**2 * square
     own = base.weight * base.table.events
     pooled = float(own.sum())
-    weight = 1 / (typical + _MIX_EVENTS * fit.burstiness)
+    weight = 1 / (typical + _MIX_EVENTS * fit.burstiness) / (1 + (base.share / _COMMON) ** 2)
     return _Noise(linear, square, typical, weight, pooled, np.maximum(pooled - own, 1e-9))
 
 
@@ -170,7 +173,10 @@ def _mix(base: Baseline, noise: _Noise, total: Floats) -> Floats:
     term, phi = weight * noise.typical, fit.burstiness
     size = events**2 * expected / (term.sum() + 1e-300)
     jump = 2 * phi**2 * float(term @ weight) / (term.sum() + 1e-300)
-    variance = 2 * size**2 * (term @ term) + size * (term @ weight) * (3 * phi - 1) * (phi - 1)
+    odds = term * base.share / np.maximum(1 - base.share, 1e-15)  # shares add up to 1, which ties the squares together
+    variance = 2 * size**2 * (term @ term + odds.sum() ** 2 - odds @ odds) + size * (term @ weight) * (3 * phi - 1) * (
+        phi - 1
+    )
     variance += (2 * phi**2 * weight.max()) ** 2
     skew = 8 * size**3 * (term**2 @ term) / variance**1.5 + 2 * jump / np.sqrt(variance)
     deviation = np.sqrt(variance) / events**2
@@ -190,12 +196,13 @@ def _rarities(base: Baseline, noise: _Noise, totals: Floats) -> Floats:
     second = (score**2 @ (weight * scale) * phi)[:, None]
     third = (score**3 @ (weight * scale**2) * phi * (2 * phi - 1))[:, None]
     lasting = (score[:, :-1] ** 2 @ noise.square)[:, None]
+    lasting = lasting + second * (1 - 1 / phi) * np.maximum(1 / fit.volume - 1 / events, 0)  # as in `log_count_tails`
     variance = second * (1 / events + 1 / noise.pooled) + lasting + 1e-30
 
     value = (totals - np.stack([base.exposure.by_sensor(share * each) for each in score[:, :-1]])) / events
     value -= (value @ base.weight / base.weight.sum())[:, None]
     deviation = np.sqrt(variance)
-    z, skew = value / deviation, third / events**2 / deviation**3
+    z, skew = value / deviation, (third / events**2 + _SKEW * lasting**1.5) / deviation**3
     # Single events add up to something like a Poisson count, and bursts to something with a gamma's longer tail.
     value = (poisson_score(z, skew) / phi**2 + gamma_score(z, skew) * (1 - 1 / phi**2)) * deviation
     return np.stack([value, variance, (lasting + second / events * fit.doubt / phi) / variance])

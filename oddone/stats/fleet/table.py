@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from oddone.stats.fleet.schedule import row_chunks
 from oddone.stats.samples import Floats, Ints, Symbols
 
 HEAD = 32  # the commonest symbols, which are also kept as a dense array
 _TIMED = 2048  # rarer symbols than these share one pattern over time
 _MOST_EVENTS = 1e10  # a busier sensor is scaled down, since log-gamma runs out of digits and chance no longer matters
-_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,8 @@ class Table:
         return self.names[self.symbol[column]]
 
     def chunks(self) -> Iterator[tuple[slice, slice]]:
-        """Runs of whole rows, and their cells, short enough for temporaries to stay small."""
-        size = max(_CHUNK, 4 * len(self.symbol))
-        first = 0
-        while first < len(self.events):
-            last = int(np.searchsorted(self.start, self.start[first] + size, side="right")) - 1
-            last = min(max(last, first + 1), first + 2048)
-            yield slice(first, last), slice(self.start[first], self.start[last])
-            first = last
+        """Runs of whole rows and their cells, long enough to outweigh a pass over the symbols."""
+        return row_chunks(self.start, 4 * len(self.symbol))
 
 
 def tabulate(sample: Symbols, events: Floats, weight: Floats) -> Table:

@@ -27,6 +27,7 @@ class View(IntEnum):
 
 
 TAILS = {View.P1: 0, View.P3: 1, View.P5: 2, View.P95: 8, View.P97: 9, View.P99: 10}  # where each lies in `LEVELS`
+_LOW_TAIL, _HIGH_TAIL = list(TAILS)[:3], list(TAILS)[3:]
 _NAMES = {0: "1st", 1: "3rd", 2: "5th", 8: "95th", 9: "97th", 10: "99th"}
 
 
@@ -41,22 +42,25 @@ class Evidence:
 
 
 def explain_values(evidence: Evidence, row: int) -> Explanation:
-    """A sentence for each view that is clearly off, three at most."""
+    """A sentence for each view that is clearly off, the one that says most first."""
     log_p, way = evidence.log_p[:, row], evidence.way[:, row]
-    limit = max(min(_CLEAR, log_p.min() / 4), log_p.min())
-    views = [View(view) for view in np.argsort(log_p, kind="stable") if log_p[view] <= limit]
-    ways = {way[View.LEVEL]} if View.LEVEL in views else {way[view] for view in views} - {0}
+    strongest = View(log_p.argmin())
+    clear = log_p <= min(_CLEAR, log_p[strongest] / 4)
+    low, high = (min(side, key=lambda view: log_p[view] * abs(way[view])) for side in (_LOW_TAIL, _HIGH_TAIL))
+    near, far = sorted((low, high), key=lambda view: -log_p[view] * abs(way[view]))
+    one_tail = way[far] and log_p[far] <= min(_CLEAR, 3 * log_p[near] * abs(way[near]))
+    moved = np.abs(evidence.raw.quantile[:, row] - evidence.raw.peers(row))
 
-    # A shift moves the tails with it, and a stuck sensor has no shape to speak of.
-    shifted = View.LEVEL in views and log_p[View.LEVEL] < log_p.min() / 2
-    told: dict[View, View] = {}
-    for view in sorted(views, key=lambda view: (view != View.STUCK, not (shifted and view == View.LEVEL))):
-        if view not in TAILS:
-            told[view] = view
-        elif not shifted and View.STUCK not in views:
-            told.setdefault(View.P5 if TAILS[view] < MEDIAN else View.P95, view)
-    reasons = list(dict.fromkeys(_reason(evidence, view, row) for view in told.values()))[:3]
-    return Explanation(reasons, "high" if ways == {1} else "low" if ways == {-1} else None)
+    if clear[View.STUCK]:
+        views = [View.STUCK, View.LEVEL]
+    elif clear[View.LEVEL] and not (one_tail and moved[TAILS[far]] > 2 * moved[MEDIAN]):
+        views = [View.LEVEL, View.SPREAD]  # a shift moves the tails with it
+    else:
+        views = [far, View.LEVEL, View.SPREAD] if one_tail else [View.SPREAD, strongest, View.LEVEL]
+    views = [view for view in views if clear[view] or (one_tail and view == far)] or [strongest]
+    sign = next((way[view] for view in views if view == View.LEVEL or (one_tail and view == far)), way[views[0]])
+    reasons = list(dict.fromkeys(_reason(evidence, view, row) for view in views))
+    return Explanation(reasons, "high" if sign > 0 else "low" if sign < 0 else None)
 
 
 def _reason(evidence: Evidence, view: View, row: int) -> str:
@@ -70,7 +74,8 @@ def _reason(evidence: Evidence, view: View, row: int) -> str:
         mine, usual = (side[_HIGH] - side[_LOW] for side in (shape.quantile[:, row], shape.peers(row)))
         if mine != usual:
             return "the middle 90% of its values span {}, against {} for peers".format(*numbers(mine, usual))
-    if view in TAILS and shape is not raw:
+    # Among sensors at their own levels, or on a common course, a long tail may not show in the plain figures.
+    if view in TAILS and shape is not raw and abs(raw.rank[at, row] - 0.5) < abs(raw.level[at, row] - 0.5):
         first, second = numbers(*(abs(side[at] - side[MEDIAN]) for side in (shape.quantile[:, row], shape.peers(row))))
         return f"{name} lies {first} {'above' if at > MEDIAN else 'below'} its median, against {second} for peers"
     if own[at] == peers[at]:  # with few distinct values a quantile can stay put while their shares move

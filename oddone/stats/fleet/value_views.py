@@ -11,9 +11,9 @@ import numpy as np
 from scipy import special
 
 from oddone.stats.fleet.comparison import Comparison
-from oddone.stats.fleet.null import fit_null, voting_weights
+from oddone.stats.fleet.null import fit_null
 from oddone.stats.fleet.ranks import LEVELS, MEDIAN, Ranks, density, rank_values
-from oddone.stats.fleet.schedule import align
+from oddone.stats.fleet.readings import Readings, read
 from oddone.stats.fleet.tails import binomial_score, combine, log_student_tail
 from oddone.stats.fleet.value_reasons import TAILS, Evidence, View, contrast_camps, explain_values
 from oddone.stats.samples import Floats, Values
@@ -34,25 +34,22 @@ _VARIANCE = np.einsum("vk,kl,vl->v", _CONTRASTS, _COVARIANCE, _CONTRASTS)[:, Non
 _SD = np.sqrt(_COVARIANCE.diagonal())[:, None]
 _EXPLAINS = 0.35 / 12  # a third of the variance of a rank
 _BEYOND_CHANCE = np.log(1e-6)
-_LARGEST = 1e150  # so that no difference or square overflows
 
 
 def compare_values(sample: Values, direction: Direction) -> Comparison:
     """Compare three or more sensors, all of which have events."""
-    sample, volume = align(sample)
-    sample = replace(sample, low=sample.low.clip(-_LARGEST, _LARGEST), high=sample.high.clip(-_LARGEST, _LARGEST))
-    events = volume.sum(axis=1)
-    vote = voting_weights(events)
-    raw, level, shape = _rankings(sample, volume, vote)
+    readings = read(sample)
+    raw, level, shape = _rankings(readings)
     views = _views(level)
     if shape is not level:
         views[:, View.SPREAD :] = _views(shape)[:, View.SPREAD :]
     value, variance, chance = np.concatenate([views, _stuck(raw)], axis=1)
 
-    null = fit_null(value, variance, events, vote)
+    null = fit_null(value, variance, readings.events, readings.vote)
     sign = np.sign(null.z)
     sign[View.STUCK] = 1
-    among_peers = np.minimum(log_student_tail(null.z * sign, null.df) + np.log(2), 0)
+    # Quantiles bend where values are tied or clustered, so the spread that individuality gives them gets a margin.
+    among_peers = np.minimum(log_student_tail(null.z * sign / (1 + 2 / null.df), null.df) + np.log(2), 0)
     tails = np.maximum(among_peers, np.minimum(special.log_ndtr(-chance * sign) + np.log(2), 0))
 
     # A tail is high or low only if it reaches outwards, and further than its peers' in plain terms too.
@@ -64,32 +61,32 @@ def compare_values(sample: Values, direction: Direction) -> Comparison:
     log_p = combine(tails, _WEIGHTS)
     # Ranks cannot tell slow from very slow, so the score also counts what the fleet's test found beyond theirs.
     surplus = np.max((tails - among_peers) * (tails < _BEYOND_CHANCE), axis=0)
-    traits, noise = _traits(sample, volume, vote, raw)
     return Comparison(
         log_p=log_p,
         score=np.log1p(surplus) - log_p,
         distance=np.max([_distance(ranks) for ranks in (raw, level, shape)], axis=0),
-        traits=traits,
-        noise=noise,
-        vote=vote,
+        traits=_traits(readings, raw),
+        noise=(8 * float(np.average(readings.events, weights=readings.vote))) ** -0.5,
+        burstiness=1.0,
+        vote=readings.vote,
         explain=partial(explain_values, Evidence(raw, shape, tails, way)),
         contrast=partial(contrast_camps, raw),
     )
 
 
-def _rankings(sample: Values, volume: Floats, vote: Floats) -> tuple[Ranks, Ranks, Ranks]:
+def _rankings(readings: Readings) -> tuple[Ranks, Ranks, Ranks]:
     """Ranks of the values as sent, of what is left without the fleet's course, and without each sensor's level too.
 
     Each is taken out only if it explains much of the variation, since otherwise it only blurs tied values.
     """
-    raw = level = rank_values(sample, volume, vote)
-    busy, mean_rank = vote @ volume, raw.course.mean_rank()
+    raw = level = rank_values(readings)
+    busy, mean_rank = readings.weight * readings.events @ readings.schedule, raw.course.mean_rank()
     if busy @ (mean_rank - 0.5) ** 2 > _EXPLAINS * busy.sum():
-        sample = _shifted(sample, raw.pool.quantile(mean_rank)[sample.period])
-        level = rank_values(sample, volume, vote)
-    apart = np.sort(((level.rank[MEDIAN] - 0.5) ** 2 - 0.25 / level.events)[vote > 0])
+        readings = replace(readings, by_period=raw.pool.quantile(mean_rank))
+        level = rank_values(readings)
+    apart = np.sort(((level.rank[MEDIAN] - 0.5) ** 2 - 0.25 / level.events)[readings.vote > 0])
     if apart[len(apart) // 2] > _EXPLAINS * 0.6:  # a median square is about 0.6 of the mean square
-        return raw, level, rank_values(_shifted(sample, level.quantile[MEDIAN][sample.row]), volume, vote)
+        return raw, level, rank_values(replace(readings, by_sensor=level.quantile[MEDIAN]))
     return raw, level, level
 
 
@@ -99,10 +96,6 @@ def _distance(ranks: Ranks) -> Floats:
     ends[:, 1:-1], ends[:, -1] = (ranks.level, ranks.rank), 1
     own, peers = np.sqrt(np.maximum(ends[:, 1:] - ends[:, :-1], 0))
     return np.asarray(np.sqrt(np.minimum(((own - peers) ** 2).sum(axis=0) / 2, 1)))
-
-
-def _shifted(sample: Values, by: Floats) -> Values:
-    return replace(sample, low=sample.low - by, high=sample.high - by)
 
 
 def _views(ranks: Ranks) -> Floats:
@@ -126,15 +119,26 @@ def _stuck(ranks: Ranks) -> Floats:
     return np.stack([np.arcsin(np.sqrt(held.max(axis=0))), 0.25 / ranks.events + 1e-3, chance])[:, None]
 
 
-def _traits(sample: Values, volume: Floats, vote: Floats, ranks: Ranks) -> tuple[Floats, float]:
-    """Each sensor's mean and mean deviation, against its periods', on values clipped to the pool's central 90%."""
+def _traits(readings: Readings, ranks: Ranks) -> Floats:
+    """Each sensor's mean and mean deviation, against its periods', on values clipped to the pool's central 90%.
+
+    Unlike quantiles, these do not jump when values come in clusters, which would look like camps.
+    """
     low, high = ranks.pool.quantile(np.array([0.05, 0.95]))
-    events, said, busy = volume.sum(axis=1), sample.count * vote[sample.row], np.maximum(vote @ volume, 1e-9)
-    x = ((sample.low / 2 + sample.high / 2).clip(low, high) - low) / max(high - low, 1e-300)
-    x -= (np.bincount(sample.period, said * x, sample.periods) / busy)[sample.period]
-    mean = np.bincount(sample.row, sample.count * x) / events
-    x = np.abs(x - mean[sample.row])
-    usual = volume @ (np.bincount(sample.period, said * x, sample.periods) / busy) + 1e-3 * events
-    spread = np.log(np.bincount(sample.row, sample.count * x) / usual + 0.05) / 2
-    deviation = 1.25 * (vote @ usual) / (vote @ events)
-    return np.stack([mean / deviation / np.sqrt(8), spread]), float(np.sqrt(vote.sum() / (vote @ events) / 8))
+    events, vote, pooled = readings.events, readings.vote, readings.cells(readings.pooled)
+    said = pooled.count * readings.weight[pooled.row]
+    busy = np.maximum(np.bincount(pooled.period, said, pooled.periods), 1e-9)
+
+    def scaled(cells: Values) -> Floats:
+        return np.asarray((((cells.low + cells.high) / 2).clip(low, high) - low) / max(high - low, 1e-300))
+
+    course = np.bincount(pooled.period, said * scaled(pooled), pooled.periods) / busy
+    mean, deviation = np.zeros((2, len(events)))
+    for rows, cells in readings.chunks():
+        x, row = scaled(cells) - course[cells.period], cells.row - rows.start
+        mean[rows] = np.bincount(row, cells.count * x) / events[rows]
+        deviation[rows] = np.bincount(row, cells.count * np.abs(x - mean[cells.row])) / events[rows]
+    off = np.abs(scaled(pooled) - course[pooled.period] - mean[pooled.row])
+    usual = readings.schedule @ (np.bincount(pooled.period, said * off, pooled.periods) / busy) + 1e-3
+    # In Hellinger distance, a normal's shift of one standard deviation is about 1 / sqrt(8), and its log scale 1 / 2.
+    return np.stack([mean / (1.25 * vote @ usual / vote.sum()) / np.sqrt(8), np.log(deviation / usual + 0.05) / 2])

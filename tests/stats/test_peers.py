@@ -1,0 +1,178 @@
+"""The peer detector's verdicts: what it finds, how often it is wrong, and what it says."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.scorecard import fleets, streams
+from benchmarks.scorecard.fleets import CODES
+from benchmarks.scorecard.streams import NORMAL, STATUS, Stream
+from oddone.stats.peers import ENOUGH_EVENTS, compare_peers, find_outliers
+
+ALERT = np.log(1e-7)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def most_false_alarms(trials, alpha):
+    """What a detector that is exactly at its level stays within, 998 times in 1,000."""
+    return stats.binom.ppf(0.998, trials, alpha)
+
+
+@pytest.mark.parametrize("name", [name for name, fleet in fleets.QUIET.items() if fleet.sensors <= 500])
+def test_healthy_fleets_of_counts_are_seldom_flagged(name, rng):
+    fleet = fleets.QUIET[name]
+    trials = 100 if len(fleet.typical) < 100 else 15
+    alarms = sum(len(find_outliers(fleet.draw(rng)).outliers) > 0 for _ in range(trials))
+    assert alarms <= most_false_alarms(trials, 0.05)
+
+
+@pytest.mark.parametrize("name", [name for name in streams.QUIET if name not in streams.BEYOND_THE_MODEL])
+def test_healthy_streams_seldom_raise_anything(name, rng):
+    verdicts = [compare_peers(streams.QUIET[name].draw(rng)) for _ in range(12)]
+    assert sum(len(v.outliers) > 0 or v.split is not None for v in verdicts) <= most_false_alarms(12, 0.05)
+
+
+def test_the_level_holds_further_out_on_a_rough_fleet(rng):
+    fleet = replace(fleets.QUIET["rough status codes"], sensors=30)
+    least = np.array([find_outliers(fleet.draw(rng)).log_p.min() for _ in range(1000)])
+    for alpha in (1e-2, 1e-3, 1e-4):
+        assert np.sum(least <= np.log(alpha)) <= most_false_alarms(1000, alpha)
+
+
+@pytest.mark.parametrize("name", streams.FAULTS)
+def test_faults_are_found(name, rng):
+    stream = streams.FAULTS[name]
+    log_p = np.array([compare_peers(stream.draw(rng)).log_p for _ in range(5)])
+    assert np.mean(log_p[:, : stream.faulty] <= np.log(0.05)) >= 0.6
+    assert not np.any(log_p[:, stream.faulty :] <= np.log(1e-4))
+
+
+@pytest.mark.parametrize("name", fleets.HARD)
+def test_hard_faults_are_found(name, rng):
+    fleet = fleets.HARD[name]
+    outliers = np.concatenate([find_outliers(fleet.draw(rng)).outliers for _ in range(3)])
+    assert np.sum(outliers < fleet.faulty) >= 0.7 * 3 * fleet.faulty
+    assert np.sum(outliers >= fleet.faulty) <= 1
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "shifted by 3 deviations",
+        "shifted by 3 deviations, one of ten",
+        "symbols: 30% wrong",
+        "symbols: 30% wrong, one of ten",
+    ],
+)
+def test_plain_faults_reach_the_level_of_an_alert(name, rng):
+    stream = streams.FAULTS[name]
+    assert np.all(compare_peers(stream.draw(rng)).log_p[: stream.faulty] < ALERT)
+
+
+def test_a_difference_too_small_to_matter_is_not_reported_but_a_quadrupled_rare_code_is(rng):
+    counts = rng.multinomial(20_000_000, [0.8999, 0.1, 0.0001], size=50)
+    counts[0] = rng.multinomial(20_000_000, [0.8989, 0.101, 0.0001])
+    counts[1] = rng.multinomial(20_000_000, [0.8996, 0.1, 0.0004])
+    verdict = find_outliers(counts)
+    assert verdict.outliers.tolist() == [1]
+    assert verdict.log_p[0] == 0
+    assert find_outliers(counts, delta=0).outliers.tolist() == [1, 0]
+
+
+def test_strong_evidence_flags_a_sensor_that_is_still_collecting(rng):
+    counts = rng.multinomial(5000, CODES, size=50)
+    counts[0] = [0, 0, 0, 0, 0, 0, 0, 12]
+    counts[1] = [9, 1, 0, 0, 0, 0, 0, 0]
+    verdict = find_outliers(counts)
+    assert verdict.outliers.tolist() == [0]
+    assert verdict.needed[:3].tolist() == [ENOUGH_EVENTS - 12, ENOUGH_EVENTS - 10, 0]
+
+
+def test_a_flood_of_unique_symbols_does_not_hide_another_fault(rng):
+    counts = np.zeros((40, 50_008), int)
+    counts[:, :8] = rng.multinomial(400, CODES, size=40)
+    counts[0] = np.arange(50_008) >= 8
+    counts[1, 5] += 60
+    verdict = find_outliers(counts, 0.001)
+    assert verdict.outliers.tolist() == [0, 1]
+    assert verdict.explain(0).reasons[0].startswith("50,000 symbols that few or no peers send")
+
+
+def test_a_sensor_on_day_shift_is_odd_only_if_the_times_are_ignored(rng):
+    sample = streams.DAILY.draw(rng)
+    by_day = np.arange(8, 100, 10)
+    assert len(compare_peers(sample, alpha=0.001).outliers) == 0
+    timeless = replace(sample, periods=1, period=np.zeros_like(sample.period))
+    assert set(by_day) <= set(compare_peers(timeless).outliers)
+
+
+def test_scores_keep_rising_with_the_size_of_a_fault(rng):
+    stream = replace(streams.LATENCY, volume_spread=0, fault=lambda x, m: x * 20.0 ** (m.row + 1))
+    assert compare_peers(stream.draw(rng), alpha=0.001).outliers.tolist() == [2, 1, 0]
+
+
+def test_one_direction_can_be_watched(rng):
+    sample = replace(NORMAL, fault=lambda x, m: np.choose(m.row.clip(0, 2), [x + 15, x - 15, 101_325.0])).draw(rng)
+    both = compare_peers(sample, alpha=0.001)
+    assert [both.explain(row).direction for row in sorted(both.outliers)] == ["high", "low", None]
+    for direction, row in ("high", 0), ("low", 1):
+        verdict = compare_peers(sample, alpha=0.001, direction=direction)
+        assert verdict.outliers.tolist() == [row]
+        assert verdict.log_p[1 - row] == 0
+
+
+def test_reasons_name_the_symbol_and_the_sizes():
+    counts = np.tile([796, 200, 4], (30, 1))
+    counts[0], counts[1] = [550, 140, 310], [995, 0, 5]
+    verdict = find_outliers(counts, names=["ok", "door_closed", "E42"])
+    assert verdict.explain(0).reasons[0] == "E42 is 31% of its events, against 0.4% for peers"
+    assert verdict.explain(1).reasons[0] == "never sends door_closed, which is 20% of its peers' events"
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason", "direction"),
+    [
+        (lambda x, m: x + 100, r"median 101,42\d, against 101,32\d for peers", "high"),
+        (lambda x, m: x - 100 * m.chance(0.12), r"\d\w\w percentile 101,2\d\d, against 101,31\d for peers", "low"),
+        (lambda x, m: 3 * x - 2 * 101_325, r"the middle 90% of its values span [45]\d.*, against 1[56].*", None),
+        (lambda x, m: 101_324.5, r"stuck at 101,324.5 in 100% of its events", None),
+    ],
+)
+def test_reasons_give_numbers_in_the_sensors_own_units(fault, reason, direction, rng):
+    explanation = compare_peers(replace(NORMAL, fault=fault).draw(rng)).explain(0)
+    assert re.fullmatch(reason, explanation.reasons[0])
+    assert explanation.direction == direction
+
+
+@pytest.mark.parametrize("name", ["symbols: 30% wrong", "shifted by 3 deviations"])
+@pytest.mark.parametrize(("sensors", "camp"), [(100, 25), (100, 50), (16, 7)])
+def test_camps_are_one_split_and_no_outliers(name, sensors, camp, rng):
+    verdict = compare_peers(replace(streams.FAULTS[name], sensors=sensors, faulty=camp).draw(rng), alpha=0.01)
+    assert sorted(rows.tolist() for rows in verdict.split.camps) == [list(range(camp)), list(range(camp, sensors))]
+    assert any(reason.startswith(f"{camp} sensors: ") for reason in verdict.split.reasons)
+    assert len(verdict.outliers) == 0
+
+
+def test_less_than_a_quarter_are_outliers_and_no_camp(rng):
+    verdict = compare_peers(replace(streams.FAULTS["symbols: 30% wrong"], faulty=24).draw(rng), alpha=0.001)
+    assert verdict.split is None
+    assert sorted(verdict.outliers) == list(range(24))
+
+
+def test_a_fault_is_found_among_three_camps(rng):
+    camps = replace(STATUS, send=lambda m: np.where(m.chance(0.3), 2 + m.row % 3, m.pick(CODES)))
+    verdict = compare_peers(replace(camps, fault=lambda x, m: np.where(m.chance(0.2), 7, x)).draw(rng), alpha=0.001)
+    assert len(verdict.split.camps) == 3
+    assert sorted(verdict.outliers) == [0, 1, 2]
+
+
+def test_a_large_fleet_is_judged_against_a_sample_of_itself(rng):
+    stream = Stream(lambda m: m.noise() + 0.2 * m.trait, lambda x, m: x + 5, sensors=6000, events=100)
+    assert sorted(compare_peers(stream.draw(rng), alpha=0.001).outliers) == [0, 1, 2]

@@ -321,3 +321,18 @@ def test_a_fleet_too_large_for_one_block_names_the_right_rows():
     events = Event(NOW - HOUR, sensors=3, rate=20), Event(NOW - HOUR, sensors=2, mix=scaled(4, 50))
     history = lived(Recipe(sensors=4500), *events, age=6 * HOUR)
     assert found(history, HOUR) == {("rate", 0), ("rate", 1), ("rate", 2), ("drift", 0), ("drift", 1)}
+
+
+def test_a_large_fleet_of_thin_sensors_gets_few_features_and_still_shows_a_loop():
+    recipe = Recipe(np.full(30, 1 / 30), sensors=2500, per_hour=4)
+    history = lived(recipe, Event(NOW - 1800, rate=100), age=DAY)
+    assert len(learn_past(history).features.labels) == 5
+    assert found_in_any_window(history) == {("rate", 0)}
+
+
+def test_a_newcomer_that_ignores_the_fleets_cycle_has_not_drifted():
+    def indoors(value, row, time):
+        return value + (row > 0) * 5 * np.sin(2 * np.pi * (time - NOW) / DAY + 1)
+
+    history = without(lived(READINGS), lambda row, time: (row == 0) & (time < NOW - 12 * HOUR))
+    assert found_in_any_window(revalued(history, indoors)) == set()

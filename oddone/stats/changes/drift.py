@@ -21,7 +21,7 @@ def find_drift(
     past: Past, recent: Stretch, *, alpha: float = 0.05, delta: float = DEFAULT_DELTA, direction: Direction = "both"
 ) -> list[Change]:
     """The sensors whose symbols or values have left their own range, in a way that their peers' have not."""
-    changes, known = [], recent.past_rows()
+    changes, known, recent = [], recent.past_rows(), recent.thickened()
     tests = len(known) * len(past.features.labels)
     for rows, sample in recent.blocks():
         habits, table = past.since_then(sample, known[rows], recent.start)

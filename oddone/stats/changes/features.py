@@ -5,6 +5,7 @@ from collections import Counter
 import msgspec
 import numpy as np
 
+from oddone.stats.changes.stretch import LARGE_GROUP
 from oddone.stats.changes.tables import Counts, Measures, Table
 from oddone.stats.fleet.schedule import volumes
 from oddone.stats.fleet.wording import listed
@@ -12,7 +13,8 @@ from oddone.stats.samples import Floats, Ints, Sample, Symbols, Values
 
 LEVEL, SCATTER = 0, 1
 
-_NAMED, _BANDS, _REMEMBERED = 15, 8, 4096
+_FEWEST, _MOST, _REMEMBERED = 4, 23, 4096
+_EVENTS_PER_FEATURE = 40  # of an average sensor, in a group so large that thin features would cost much
 _ESTABLISHED_CELLS = 200
 _LARGEST = 1e60  # its fourth power is still a float
 
@@ -29,12 +31,16 @@ class Features(msgspec.Struct):
             return cls(["level", "scatter"])
         weight = np.bincount(sample.column, sample.count / sample.events()[sample.row])
         ranked = np.argsort(-weight, kind="stable")[: min(_REMEMBERED, np.count_nonzero(weight))]
-        named = _NAMED if len(ranked) > _NAMED + _BANDS else len(ranked)
+        affordable = int(sample.count.sum() / sample.sensors / _EVENTS_PER_FEATURE)
+        room = min(max(affordable, _FEWEST), _MOST) if sample.sensors > LARGE_GROUP else _MOST
+        named = 2 * room // 3 if len(ranked) > room else len(ranked)
         # A symbol that was seen only a few times owes its rank to luck, and a band of those would seem to fade.
         established = banded & (np.bincount(sample.column)[ranked] >= _ESTABLISHED_CELLS)
         ranked = ranked[established | (np.arange(len(ranked)) < named)]
         rest = weight[ranked[named:]]
-        bands = np.unique(((rest.cumsum() - rest) / rest.sum() * _BANDS).astype(np.int64), return_inverse=True)[1]
+        bands = np.unique(((rest.cumsum() - rest) / rest.sum() * (room - named)).astype(np.int64), return_inverse=True)[
+            1
+        ]
         names = [sample.names[column] for column in ranked.tolist()]
         labels = names[:named] + [f"\0{band}" for band in range(len(set(bands.tolist())))] + ["\0rest"]
         return cls(labels, dict(zip(names, [*range(named), *(named + bands).tolist()], strict=True)))

@@ -102,6 +102,8 @@ def learn_habits(table: Table, past: Mask, *, at_least_usual: bool = False) -> t
     error = np.sqrt(burst * (1 / np.maximum(old.exposure, TINY) + 1 / effect.exposure))
     below, above = (reach(old, edge, variance, error, side) for side, edge in ((-1, low), (1, high)))
     below, above = (np.maximum(side, quantile(side, exposure > 0)) for side in (below, above))
+    if not at_least_usual:
+        below, above = below + _unseen(old, past, effect, 1), above + _unseen(old, past, effect, -1)
     periods = np.count_nonzero(old.exposure, axis=1, keepdims=True).astype(np.float64)
     return Habits(usual, variance, below, above, burst, largest_peak(known, expected, past), exposure, periods), effect
 
@@ -158,6 +160,16 @@ def log_tail(z: Floats, tests: int) -> Floats:
     return np.asarray(np.minimum(0, log_ndtr(-np.abs(z)) + np.log(2 * max(1, tests))))
 
 
+def reach(old: Table, expected: Floats, variance: Floats, error: Floats, side: int) -> Floats:
+    """The most steps that any period surely lay on one side of its expected level."""
+    if isinstance(old, Counts):
+        surely = np.maximum(np.sqrt(old.mean) - side * _CHANCE * error / 2, 0) ** 2
+    else:
+        surely = old.mean - side * _CHANCE * error * old.noise(expected, variance)
+    steps = np.where(old.exposure > 0, side * old.step(expected, surely), 0)
+    return np.asarray(steps.max(axis=1, keepdims=True, initial=0))
+
+
 def _further(habits: Habits) -> Floats:
     """Whoever has wandered so far may go this much further, the more so if only a few periods have been seen."""
     return 0.35 + 3 / np.maximum(habits.periods, 1)
@@ -180,11 +192,8 @@ def _level(old: Table, effect: Floats) -> Floats:
     return average(old.mean - effect, old.exposure)
 
 
-def reach(old: Table, expected: Floats, variance: Floats, error: Floats, side: int) -> Floats:
-    """The most steps that any period surely lay on one side of its expected level."""
-    if isinstance(old, Counts):
-        surely = np.maximum(np.sqrt(old.mean) - side * _CHANCE * error / 2, 0) ** 2
-    else:
-        surely = old.mean - side * _CHANCE * error * old.noise(expected, variance)
-    steps = np.where(old.exposure > 0, side * old.step(expected, surely), 0)
-    return np.asarray(steps.max(axis=1, keepdims=True, initial=0))
+def _unseen(old: Table, past: Mask, effect: Effect, side: int) -> Floats:
+    """How much further the group has gone than a newcomer has seen it go. It may prove not to follow there."""
+    swing = np.broadcast_to(side * (np.log1p(effect.size) if isinstance(old, Counts) else effect.size), old.mean.shape)
+    ever, seen = (swing.max(axis=1, keepdims=True, initial=0, where=at) for at in (past.any(axis=0), old.exposure > 0))
+    return np.asarray((ever - seen) * (old.exposure[:, :1] == 0))

@@ -45,6 +45,7 @@ def learn_past(history: Stretch, *, lag: float = DAY, earlier: Past | None = Non
     So a change takes that long to become a habit. `earlier` lends the group's record from before `history`.
     `banded` must be False if rare symbols may go by other names in a shorter stretch.
     """
+    history = history.thickened()
     start, end = history.start, history.end
     features, record = Features.of(history.sample, banded), None
     mixes, paces, untils, active = [], [], [], 0
@@ -96,9 +97,10 @@ def _without_glitches(table: Table) -> Table:
 
 
 def _compact(habits: Habits) -> Habits:
-    """Habits of counts need neither a variance nor double precision."""
+    """Habits of counts need no variance, and two or three digits. The rest are zeroed, to compress well."""
     habits = msgspec.structs.replace(habits, variance=np.zeros_like(habits.exposure))
-    return Habits(*(part.astype(np.float32) for part in msgspec.structs.astuple(habits)))
+    bits = (part.astype(np.float32).view(np.uint32) for part in msgspec.structs.astuple(habits))
+    return Habits(*(((part + 0x8000) & 0xFFFF0000).view(np.float32) for part in bits))
 
 
 def _gather(blocks: list[tuple[slice, Floats]], size: int) -> Floats:

@@ -23,6 +23,7 @@ def find_shift(
     record, known, start, end = past.record, recent.past_rows(), recent.start[0], recent.end[-1]
     if not len(record.start):
         return []
+    recent = recent.thickened()
     rows, sample = next(recent.blocks())
     habits, table = past.since_then(sample, known[rows], recent.start)
     total = table.total()

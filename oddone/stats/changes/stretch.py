@@ -11,8 +11,10 @@ from oddone.stats.samples import Floats, Ints, Sample
 
 HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 FINE_PERIOD = 3 * HOUR  # the longest that still shows the course of a day
+LARGE_GROUP = 2048
 
-_BLOCK_ROWS = 2048
+_MERGED_WIDTHS = (1, 30, 120, 600, HOUR)
+_THICK_EVENTS = 8
 
 
 @dataclass(frozen=True)
@@ -30,21 +32,31 @@ class Stretch:
     def past_rows(self) -> Ints:
         return np.arange(self.sample.sensors) if self.known is None else self.known
 
+    def thickened(self) -> "Stretch":
+        """In a large group, merge periods in which a sensor sends next to nothing, so that cost follows the cells."""
+        sample = self.sample
+        if sample.sensors <= LARGE_GROUP:
+            return self
+        pace = sample.count.sum() / sample.sensors / (self.end[-1] - self.start[0])
+        width = next((width for width in _MERGED_WIDTHS if width * pace >= _THICK_EVENTS), FINE_PERIOD)
+        _, first, merged = np.unique(self.start // width, return_index=True, return_inverse=True)
+        sample = replace(sample, periods=len(first), period=merged[sample.period])
+        return Stretch(sample, self.start[first], np.maximum.reduceat(self.end, first), self.known)
+
     def blocks(self) -> Iterator[tuple[slice, Sample]]:
         """Every n-th row, n times over. Each block is a fair sample of the group, small enough to hold densely."""
-        sample = self.sample
-        blocks = -(-sample.sensors // _BLOCK_ROWS)
+        sample, blocks = self.sample, -(-self.sample.sensors // LARGE_GROUP)
         if blocks == 1:
             yield slice(None), sample
             return
         block = np.resize(np.arange(blocks, dtype=np.uint16), sample.sensors)[sample.row]
-        ends = np.bincount(block, minlength=blocks).cumsum()[:-1]
-        for first, cells in enumerate(np.split(np.argsort(block, kind="stable"), ends)):
-            own = keep_cells(sample, cells)
-            yield (
-                slice(first, None, blocks),
-                replace(own, sensors=len(range(first, sample.sensors, blocks)), row=own.row // blocks),
-            )
+        yield self._block(0, blocks, np.flatnonzero(block == 0))  # no sort, for a caller that wants only one
+        parts = np.split(np.argsort(block, kind="stable"), np.bincount(block, minlength=blocks).cumsum()[:-1])
+        yield from (self._block(first, blocks, parts[first]) for first in range(1, blocks))
+
+    def _block(self, first: int, step: int, cells: Ints) -> tuple[slice, Sample]:
+        own, sensors = keep_cells(self.sample, cells), len(range(first, self.sample.sensors, step))
+        return slice(first, None, step), replace(own, sensors=sensors, row=own.row // step)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class Roster(msgspec.Struct, dict=True):
     last_seen: Floats
     born: Floats  # events from before this time, when the sensor was repaired, go to NOBODY
     since: Floats  # panes that start before this time are left out of comparisons
+    altered: Ints  # `changes` when the row was last given out, made current or forgiven
     labels: dict[str, Label] = {}
     serials: int = 1
     changes: int = 0  # grows whenever a comparison of the same panes could come out differently
@@ -45,7 +46,7 @@ class Roster(msgspec.Struct, dict=True):
     def empty(cls) -> "Roster":
         serial, current, events = np.ones(1, np.int64), np.zeros(1, np.bool_), np.zeros(1, np.int64)
         last_seen, born, since = np.full((3, 1), -np.inf)
-        return cls([""], [""], serial, current, events, np.full(1, np.inf), last_seen, born, since)
+        return cls([""], [""], serial, current, events, np.full(1, np.inf), last_seen, born, since, events.copy())
 
     def __len__(self) -> int:
         return len(self.sensors)
@@ -115,8 +116,8 @@ class Roster(msgspec.Struct, dict=True):
     def forgive(self, sensor: str, before: float) -> None:
         """Leave a sensor's panes that start before this time out of all later comparisons."""
         if (row := self.row_of.get(sensor)) is not None and before > self.since[row]:
-            self.since[row] = before
             self.changes += 1
+            self.since[row], self.altered[row] = before, self.changes
 
     def expire(self, horizon: float) -> None:
         """Free the rows that no pane from `horizon` on can hold."""
@@ -169,6 +170,7 @@ class Roster(msgspec.Struct, dict=True):
             past[self.groups[old]] = old
             past.pop(self.groups[row], None)
             self.changes += 1
+            self.altered[row] = self.changes
         self.current[row], self.row_of[sensor] = True, row
 
     def _enrol(self, sensors: list[str]) -> None:
@@ -194,7 +196,7 @@ class Roster(msgspec.Struct, dict=True):
         free = free[: len(sensors)]
         self.serial[free] = self.serials + 1 + np.arange(len(free))
         self.serials += len(free)
-        self.events[free], self.first_seen[free] = 0, np.inf
+        self.events[free], self.first_seen[free], self.altered[free] = 0, np.inf, self.changes
         self.last_seen[free] = self.born[free] = self.since[free] = -np.inf
         rows: list[int] = free.tolist()
         for row, sensor, group in zip(rows, sensors, groups, strict=True):
@@ -204,5 +206,5 @@ class Roster(msgspec.Struct, dict=True):
     def _grow(self, more: int) -> None:
         self.sensors += [""] * more
         self.groups += [""] * more
-        for column in ("serial", "current", "events", "first_seen", "last_seen", "born", "since"):
+        for column in ("serial", "current", "events", "first_seen", "last_seen", "born", "since", "altered"):
             setattr(self, column, np.pad(getattr(self, column), (0, more)))

@@ -4,6 +4,7 @@ import pytest
 from oddone.changes import Relabel, Repair, Retire
 from oddone.faults import Fault
 from oddone.stats.signatures import from_weights
+from oddone_workers import looks
 from tests.alerts.timeline import DAY, HOUR, MINUTE, Timeline
 
 OPENED, RECOVERED = ("opened", "pump-0", "outlier"), ("resolved", "pump-0", "recovered")
@@ -42,6 +43,17 @@ def test_recovery_resolves_once_and_old_events_never_reopen_it(numeric, gross, w
     assert fleet.status(0) == "typical"
     fleet.run(20 * MINUTE, step=5 * MINUTE)
     assert fleet.story() == [OPENED, RECOVERED]
+
+
+def test_recovery_clears_a_long_window_that_is_too_large_to_look_at_again_soon(monkeypatch):
+    fleet = broken()
+    fleet.run(5 * MINUTE, step=MINUTE)
+    monkeypatch.setattr(looks, "_CELLS_PER_SECOND", 0.1)
+    fleet.fault[0], mended = 0, fleet.now
+    fleet.run(4 * MINUTE, step=MINUTE)
+    assert fleet.report.windows[-1].evaluated_at <= mended
+    assert fleet.story() == [OPENED, RECOVERED]
+    assert (fleet.status(0), fleet.report.findings) == ("typical", [])
 
 
 @both_types

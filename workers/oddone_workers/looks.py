@@ -16,6 +16,7 @@ from oddone_workers.checks.look import Look, Scene
 LOOKS_PER_SPAN = 30
 PEER_SHARE = 1 - sum(check.share for check in CHECKS)
 _SHOWS_GROSS_FAULT = 10  # events per sensor
+_CELLS_PER_SECOND = 50_000
 _MUCH_CHANGED = 0.1  # of a window's events
 
 
@@ -59,16 +60,19 @@ def look_at_windows(scene: Scene, *, everything: bool) -> Looks:
     for window in windows:
         last = before.get(window.label) or LastLook()
         moved = max(abs(window.events - last.events), abs(total - last.total))
-        due_at = last.at + window.seconds / LOOKS_PER_SPAN if covered else last.at
-        urgent = everything or last.roster_changes != roster.changes or moved >= _MUCH_CHANGED * window.events
-        if urgent or (moved and scene.now >= due_at):
+        outdated = last.roster_changes != roster.changes
+        urgent = outdated or not covered or moved >= _MUCH_CHANGED * window.events
+        wait = 0 if window is windows[0] else max(0 if urgent else window.seconds / LOOKS_PER_SPAN, _cost(window))
+        if everything or ((moved or outdated) and scene.now >= last.at + wait):
             peers, findings = _look(scene, window, len(windows), last.findings)
             enough = 2 * int((peers.standing.needed == 0).sum()) > len(roster.row_of)
             last = LastLook(scene.now, window.events, total, roster.changes, enough, findings)
             archive.put(f"standing/{window.label}", peers.standing)
             looks.fresh.add(window.label)
-        elif moved:
-            looks.owed_at = min(looks.owed_at, due_at)
+        elif moved or outdated:
+            looks.owed_at = min(looks.owed_at, last.at + wait)
+            if outdated:
+                _drop_altered(scene, window, last)
         if standing := archive.get(f"standing/{window.label}", Standing):
             looks.standings[window.label] = standing
             looks.standing.include(np.arange(len(standing.score)), standing)
@@ -88,6 +92,30 @@ def distinct_windows(scene: Scene) -> list[Window]:
         if len(window.panes) > (len(windows[-1].panes) if windows else 0):
             windows.append(window)
     return windows
+
+
+def _cost(window: Window) -> float:
+    """The seconds that must pass between two looks, so that a large fleet's long windows leave the worker time."""
+    cost = sum(run.cells for pane in window.panes for run in pane.runs) / _CELLS_PER_SECOND
+    return cost if cost > 1 else 0
+
+
+def _drop_altered(scene: Scene, window: Window, last: LastLook) -> None:
+    """Until a window is looked at again, it says nothing of sensors that have since been forgiven, moved or retired."""
+    archive, roster = scene.sketch.archive, scene.sketch.roster
+    altered = roster.altered > last.roster_changes
+
+    def stands(finding: Finding) -> bool:
+        return finding.sensor is None or (
+            finding.sensor in roster.row_of and not altered[roster.row_of[finding.sensor]]
+        )
+
+    last.findings = {check: list(filter(stands, found)) for check, found in last.findings.items()}
+    if standing := archive.get(f"standing/{window.label}", Standing):
+        rows = altered[: len(standing.score)]
+        if np.isfinite(standing.score[rows]).any():
+            standing.score[rows], standing.distance[rows], standing.needed[rows] = -np.inf, 0, np.inf
+            archive.put(f"standing/{window.label}", standing)
 
 
 def _look(

@@ -138,7 +138,8 @@ class Cadence(msgspec.Struct):
     def brought_history(self, rows: Ints) -> Mask:
         """Rows whose events have come in a few large batches. They may be on a gateway that uploads now and then."""
         arrivals = self.heard.sums[0, rows]
-        return (arrivals < ENOUGH_GAPS - 0.5) & (self.sent.sums[0, rows] > 2 * (arrivals + 1))
+        batched: Mask = (arrivals < ENOUGH_GAPS - 0.5) & (self.sent.sums[0, rows] > 2 * (arrivals + 1))
+        return batched
 
     def next_upload(self, roster: Roster, rows: Ints) -> Floats:
         """For rows that `brought_history`: how long to wait for more; 0 if those that came with them have sent it."""

@@ -104,7 +104,8 @@ class Gaps(msgspec.Struct):
 
 def _like_peers(figures: Floats, gaps: Floats) -> Floats:
     ragged = float(np.partition(figures, upper := 3 * len(figures) // 4)[upper])
-    return figures + np.maximum(ragged - figures, 0) * _FLEET_WEIGHT / (gaps + _FLEET_WEIGHT)
+    shortfall: Floats = np.maximum(ragged - figures, 0)
+    return figures + shortfall * _FLEET_WEIGHT / (gaps + _FLEET_WEIGHT)
 
 
 def _heaviness(records: Floats, risk: float) -> float:

@@ -33,11 +33,11 @@ class Rests(msgspec.Struct):
 
     def postpone(self, rows: Ints, quiet_from: Floats, allowed: Floats) -> Floats:
         """When rows that fall quiet at `quiet_from` will have been so for `allowed` seconds outside their rests."""
-        due: Floats = quiet_from + allowed
+        due = quiet_from + allowed
         if not self.length.any():
             return due
         length = self.length[:, rows] * (quiet_from - self.end[:, rows] < _REMEMBERED[:, None])
-        due = np.maximum(due, quiet_from + _BRIEF_MARGIN * length[_BRIEF])
+        np.maximum(due, quiet_from + _BRIEF_MARGIN * length[_BRIEF], out=due)
         for kind in (_DAILY, _WEEKLY):
             some = np.flatnonzero(length[kind])
             start, last_end = quiet_from[some], self.end[kind, rows[some]] + _SLACK

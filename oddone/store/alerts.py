@@ -1,11 +1,13 @@
 """A fleet's open alerts and its most recently resolved ones."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 
 from oddone.alerts import Alert, AlertChanges, fleet_of
+from oddone.settings import FLEET_NAME
 from oddone.store.connection import Command, Script, Store
 from oddone.store.keys import fleet_key, fleet_keys
 from oddone.store.leases import in_batches
@@ -59,7 +61,8 @@ async def count_open(store: Store, fleet: str) -> int:
 
 
 async def find(store: Store, alert_id: str) -> Alert | None:
-    fleet = fleet_of(alert_id)
+    if not re.fullmatch(FLEET_NAME, fleet := fleet_of(alert_id)):
+        return None
     if stored := await store.call("HGET", fleet_key(fleet, "alerts"), alert_id):
         return _decode(stored)
     history = await read(store, fleet, with_open=False)

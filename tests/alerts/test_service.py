@@ -158,7 +158,8 @@ async def test_alerts_are_filtered_and_history_is_bounded(service, rng, monkeypa
     assert await sensors(kind="silent") == await sensors(fleet="none") == []
     (other,) = await listed(service, fleet="other.one-2")
     assert await service.get(f"/v1/alerts/{other['id']}") == other
-    assert (await service.http.get("/v1/alerts/f-0123")).status_code == 404
+    for unknown in ("f-0123", "nope", "}-0"):
+        assert (await service.http.get(f"/v1/alerts/{unknown}")).status_code == 404
 
 
 async def test_a_key_limited_to_one_fleet_sees_no_other_fleet_s_alerts(service, rng):

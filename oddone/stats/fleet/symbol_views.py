@@ -44,6 +44,7 @@ class _Sums:
     log_p: Floats  # of its oddest symbol, allowing for the number of symbols
     lone: Floats  # the squared Hellinger distance that a clearly odd symbol makes alone
     mix: Floats
+    along: Floats
     rarity: Floats
     overlap: Floats
 
@@ -56,7 +57,7 @@ def compare_symbols(sample: Symbols) -> Comparison:
     sums = _add_up(base, noise)
     residual = head_residuals(base.table, base.exposure, base.weight, fit.burstiness)
     value, variance, individual = np.concatenate(
-        [_common(base, noise, residual[:-1]), _mix(base, noise, sums.mix), _rarities(base, noise, sums.rarity)], axis=1
+        [_common(base, noise, residual[:-1]), _mix(base, noise, sums), _rarities(base, noise, sums.rarity)], axis=1
     )
     null = fit_null(value, variance, events, base.vote, distances=_DISTANCES, known_df=fit.df, individual=individual)
     # If the count model fits badly, the fleet's upper quantile shows it: 30% should have p below exp(-1.2).
@@ -101,8 +102,8 @@ def _scores(base: Baseline, others: Floats, senders: Floats) -> list[Floats]:
 
 def _add_up(base: Baseline, noise: _Noise) -> _Sums:
     table, fit, share, events = base.table, base.dispersion, base.share, base.table.events
-    totals = np.zeros((7, len(events)))
-    sums = _Sums(totals[0], totals[1], totals[2], totals[3:6], totals[6])
+    totals = np.zeros((8, len(events)))
+    sums = _Sums(totals[0], totals[1], totals[2], totals[3], totals[4:7], totals[7])
     log_prior = -np.log(2 * table.rank * np.sum(1 / table.rank))  # common symbols get more of the false alarm rate
     bursts = fit.scale * fit.burstiness * (1 - share)
     to_whole = noise.pooled / noise.rest
@@ -122,8 +123,9 @@ def _add_up(base: Baseline, noise: _Noise) -> _Sums:
 
         # One far cell is for the test above, so it is capped here. `_mix` adds every cell back as if it were zero.
         gap = np.minimum(gap, 12 * variance * (1 + n * whole / noise.pooled) + 6 * fit.burstiness**2)
-        gap -= bursts[column] * count + (counts.exposure * share[column] * whole) ** 2
-        sums.mix[rows] = np.add.reduceat(gap * noise.weight[column], first)
+        if_zero, weight = counts.exposure * share[column] * whole, noise.weight[column]
+        sums.mix[rows] = np.add.reduceat((gap - bursts[column] * count - if_zero**2) * weight, first)
+        sums.along[rows] = np.add.reduceat(((count - counts.expected) + if_zero) * if_zero * weight, first)
         senders = np.maximum(base.senders[column] - base.weight[row], 0)
         for total, score in zip(sums.rarity, _scores(base, counts.others * whole, senders), strict=True):
             total[rows] = np.add.reduceat(score * count, first)
@@ -157,13 +159,17 @@ def _common(base: Baseline, noise: _Noise, residual: Floats) -> Floats:
     alone = float(part @ part) or 1.0
     together = max(float(part @ (unit @ unit.T) ** 2 @ part) - (1 - alone) / (fit.df + 1), alone)
     value = ((weight @ z**2) ** _POWER - 1) / _POWER + together * (1 - _POWER)
-    return np.stack([value, np.full_like(value, 2 * together), weight @ (1 - 1 / dispersion) / 4])[:, None]
+    return np.stack([value, np.full_like(value, 2 * together), weight @ (1 - 1 / dispersion) * min(4 * together, 1)])[
+        :, None
+    ]
 
 
-def _mix(base: Baseline, noise: _Noise, total: Floats) -> Floats:
+def _mix(base: Baseline, noise: _Noise, sums: _Sums) -> Floats:
     """An unbiased weighted squared distance from the pool over all symbols, which needs few events a symbol."""
     fit, events, weight = base.dispersion, base.table.events, noise.weight
-    total = total + base.exposure.squares_by_sensor(weight * base.share**2) * (noise.pooled / noise.rest) ** 2
+    all_zero = base.exposure.squares_by_sensor(weight * base.share**2) * (noise.pooled / noise.rest) ** 2
+    # When a dominant symbol moves, all others move in proportion. That is one difference, not many: leave it out.
+    total = sums.mix + all_zero - (sums.along - all_zero) ** 2 / (all_zero + 1e-300)
     linear, square = float(weight @ noise.linear), float(weight @ noise.square)
     say = base.weight**2 * events
     of_pool = (linear * (say.sum() - say) + square * (say @ events - say * events)) / noise.rest**2

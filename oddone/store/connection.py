@@ -5,11 +5,12 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any, Self
 
+import redis
+from redis import exceptions
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.retry import Retry
-from redis.backoff import ConstantBackoff
-from redis.exceptions import ConnectionError as RedisConnectionError
-from redis.exceptions import NoScriptError, OutOfMemoryError, RedisClusterException, RedisError
+from redis.backoff import ConstantBackoff, NoBackoff
+from redis.retry import Retry as BlockingRetry
 
 from oddone.store.keys import FORMAT
 
@@ -26,6 +27,14 @@ class StoreUnavailable(Exception):
 
 
 class StoreFull(StoreUnavailable):
+    pass
+
+
+class StoreReadOnly(StoreUnavailable):
+    pass
+
+
+class StoreLoading(StoreUnavailable):
     pass
 
 
@@ -58,7 +67,7 @@ class Store:
             "protocol": 2,
             "socket_timeout": None,  # `call` limits the whole wait instead
             "socket_connect_timeout": TIMEOUT,
-            "retry": Retry(ConstantBackoff(0.05), 2, (RedisConnectionError,)),
+            "retry": Retry(ConstantBackoff(0.05), 2, (exceptions.ConnectionError,)),
         }
         store = cls(Redis.from_url(url, **options))
         try:
@@ -81,9 +90,13 @@ class Store:
                 return await self.client.execute_command(*command, **options)
         except TimeoutError:
             raise StoreUnavailable("the store did not answer in time") from None
-        except OutOfMemoryError as error:
+        except exceptions.OutOfMemoryError as error:
             raise StoreFull("the store is out of memory") from error
-        except (RedisError, RedisClusterException, OSError) as error:
+        except exceptions.ReadOnlyError as error:
+            raise StoreReadOnly("the store is a read-only replica") from error
+        except exceptions.BusyLoadingError as error:
+            raise StoreLoading("the store is loading its data") from error
+        except (exceptions.RedisError, exceptions.RedisClusterException, OSError) as error:
             raise StoreUnavailable(f"the store cannot be used: {error}") from error
 
     async def run(
@@ -92,7 +105,7 @@ class Store:
         try:
             return await self.call("EVALSHA", script.sha, len(keys), *keys, *arguments, within=within)
         except StoreUnavailable as error:
-            if not isinstance(error.__cause__, NoScriptError):
+            if not isinstance(error.__cause__, exceptions.NoScriptError):
                 raise
         return await self.call("EVAL", script.source, len(keys), *keys, *arguments, within=within)
 
@@ -114,8 +127,20 @@ class Store:
                 raise StoreUnsuitable(
                     f"the store's maxmemory-policy is {policy}, which drops keys; set it to noeviction"
                 )
+        await self.check_format()
+        return nodes
+
+    async def check_format(self) -> None:
         if (stored := int(await self.call("GET", FORMAT) or 0)) > FORMAT_VERSION:
             raise StoreUnsuitable(
                 f"the store's data has format {stored}, and this oddone knows up to {FORMAT_VERSION}; upgrade oddone"
             )
-        return nodes
+
+
+def answers(url: str) -> bool:
+    """Whether a store is there and has loaded its data. It blocks for up to a second."""
+    try:
+        with redis.Redis.from_url(url, socket_timeout=1, retry=BlockingRetry(NoBackoff(), 0)) as client:
+            return bool(client.ping())
+    except exceptions.RedisError:
+        return False

@@ -7,10 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import structlog
-from redis.exceptions import ReadOnlyError
 
 from oddone.store import health
-from oddone.store.connection import TIMEOUT, Store, StoreFull, StoreUnavailable, StoreUnsuitable
+from oddone.store.connection import (
+    TIMEOUT,
+    Store,
+    StoreFull,
+    StoreLoading,
+    StoreReadOnly,
+    StoreUnavailable,
+    StoreUnsuitable,
+)
 from oddone_service.ingest.intake import Intake
 
 logger = structlog.get_logger()
@@ -81,8 +88,6 @@ class Monitor:
 
 
 def _in_public(error: Exception, answered: bool) -> str:
-    if isinstance(error, StoreFull):
-        return "the store is out of memory"
-    if isinstance(error.__cause__, ReadOnlyError):
-        return "the store is a read-only replica"
+    if isinstance(error, StoreFull | StoreReadOnly | StoreLoading):  # other messages may name the store's address
+        return str(error)
     return "the store takes no writes; the log says why" if answered else "the store does not answer"

@@ -4,9 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from redis.exceptions import BusyLoadingError
-
-from oddone.store.connection import Store, StoreUnavailable
+from oddone.store.connection import Store, StoreLoading, StoreUnavailable
 from oddone.store.health import refuse_half_restored
 from oddone_service.failure import Failure
 from oddone_service.runtime.config import Config
@@ -39,8 +37,8 @@ async def _connect(url: str) -> Store:
                 "the Redis URL is not valid; write redis://[:PASSWORD@]HOST[:PORT], or rediss:// for TLS, "
                 "with the password percent-encoded"
             ) from None
+        except StoreLoading:
+            await asyncio.sleep(0.25)
         except StoreUnavailable as error:
-            if not isinstance(error.__cause__, BusyLoadingError):
-                reason = str(error.__cause__ or error).rstrip(".")
-                raise Failure(f"cannot use Redis at {redacted(url)} ({reason}); start it, or check the URL") from None
-        await asyncio.sleep(0.25)
+            reason = str(error.__cause__ or error).rstrip(".")
+            raise Failure(f"cannot use Redis at {redacted(url)} ({reason}); start it, or check the URL") from None

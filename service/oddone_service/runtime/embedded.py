@@ -10,10 +10,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
+from oddone.store.connection import answers
 from oddone_service.failure import Failure
 from oddone_service.runtime.children import Child
 from oddone_service.runtime.store_program import find_store_program
@@ -79,14 +76,6 @@ def address_of(data_dir: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="oddone-", dir="/tmp") as short:  # TMPDIR may be too long as well
         Path(short, _SOCKET).symlink_to(socket)
         yield f"unix://{short}/{_SOCKET}"
-
-
-def answers(url: str) -> bool:
-    try:
-        with redis.Redis.from_url(url, socket_timeout=1, retry=Retry(NoBackoff(), 0)) as client:
-            return bool(client.ping())
-    except redis.RedisError:
-        return False
 
 
 def holds_data(data_dir: Path) -> bool:

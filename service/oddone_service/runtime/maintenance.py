@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from oddone.store.backup.file import BackupError
-from oddone.store.connection import Store
+from oddone.store.connection import Store, answers
 from oddone_service.failure import Failure
 from oddone_service.runtime.config import Config, add_options
 from oddone_service.runtime.connecting import connected
-from oddone_service.runtime.embedded import address_of, answers, embedded_store, holds_data
+from oddone_service.runtime.embedded import address_of, embedded_store, holds_data
 
 T = TypeVar("T")
 

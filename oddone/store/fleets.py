@@ -38,6 +38,8 @@ _ASK = Script(
     "allow-oom",
 )
 
+_FAIL = Script("if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('HSET', KEYS[1], 'failed', 1) end", "allow-oom")
+
 
 class NoSuchFleet(LookupError):
     def __init__(self, fleet: str) -> None:
@@ -58,7 +60,7 @@ class Fleet(msgspec.Struct, kw_only=True, dict=True):
     answered: int = 0
     evaluate_at: float = 0  # when to evaluate next if the log has entries
     wake_at: float = 0  # and when if it has none
-    failed: bool = False  # the last evaluation raised an error
+    failed: bool = False  # the last evaluation or fold raised an error
     sensors: int
     outbox: int
     store_time: float
@@ -91,18 +93,20 @@ async def configure(store: Store, name: str, changes: Mapping[str, Any]) -> Flee
 
     Raises pydantic's `ValidationError` if the result would be invalid.
     """
+    changed = False
     while True:
         fleet = await find(store, name)
         before = json.loads(fleet.chosen) if fleet else {}
         chosen = {key: value for key, value in (before | dict(changes)).items() if value is not None}
         if fleet and chosen == before:
+            # One that no worker has saved may be off the schedule, if whoever made it was cut short here.
+            if changed or not fleet.version:
+                await schedule.hasten(store, name)
             return fleet
         FleetSettings.model_validate_json(text := json.dumps(chosen))
         await schedule.enlist(store, name)
         arguments = [fleet.revision if fleet else "", secrets.token_hex(8), text]
-        if await store.run(_CONFIGURE, [fleet_key(name, "meta")], arguments):
-            await schedule.hasten(store, name)
-            return await get(store, name)
+        changed |= bool(await store.run(_CONFIGURE, [fleet_key(name, "meta")], arguments))
 
 
 async def delete(store: Store, name: str) -> None:
@@ -116,6 +120,11 @@ async def unschedule(store: Store, name: str) -> None:
     await schedule.strike(store, name)
     if await find(store, name):
         await schedule.hasten(store, name)
+
+
+async def mark_failed(store: Store, name: str) -> None:
+    """Have its results shown as stale until an evaluation succeeds."""
+    await store.run(_FAIL, [fleet_key(name, "meta")])
 
 
 async def has_sensor(store: Store, name: str, sensor: str) -> bool:

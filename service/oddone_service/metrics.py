@@ -1,6 +1,5 @@
 """The deployment's figures, read from the store when Prometheus asks."""
 
-import asyncio
 import contextlib
 from collections.abc import Mapping
 from typing import Any
@@ -13,10 +12,10 @@ from oddone.store import alerts, deliveries, fleets, schedule
 from oddone.store.connection import StoreUnavailable
 from oddone_service.access.caller import Caller
 from oddone_service.context import Services
+from oddone_service.sweeping import each_fleet
 
 LABELLED_FLEETS = 200
 _THE_REST = "(other)"  # no fleet can have this name
-_READ_AT_ONCE = 16  # leaves most connections to ingestion
 _USUAL_STATUSES = ("200", "401", "403", "413", "422", "429", "500", "503")  # shown at 0, so that `rate` sees the first
 
 
@@ -78,9 +77,7 @@ async def _add_deployment(families: _Families, using: Services, nodes: list[dict
 
 async def _add_fleets(families: _Families, using: Services, caller: Caller) -> None:
     names = list(filter(caller.may_see, await schedule.names(using.store)))
-    found: list[tuple[str, dict[str, float]]] = []
-    for start in range(0, len(names), _READ_AT_ONCE):
-        found += filter(None, await asyncio.gather(*(_measure(using, n) for n in names[start : start + _READ_AT_ONCE])))
+    found = list((await each_fleet(names, lambda name: _measure(using, name))).items())
     families.gauge("fleets", "Fleets.", len(found))
     for metric, help in _PER_FLEET.items():
         values = {name: figures[metric] for name, figures in found[:LABELLED_FLEETS]}
@@ -89,13 +86,11 @@ async def _add_fleets(families: _Families, using: Services, caller: Caller) -> N
         families.labelled(metric, help, "fleet", values)
 
 
-async def _measure(using: Services, name: str) -> tuple[str, dict[str, float]] | None:
-    if (fleet := await fleets.find(using.store, name)) is None:
-        return None
-    now = using.clock()
+async def _measure(using: Services, name: str) -> dict[str, float]:
+    fleet, now = await fleets.get(using.store, name), using.clock()
     evaluated_at = fleet.evaluate_at - seconds(fleet.settings.interval) if fleet.evaluate_at else now
     due_at = (fleet.evaluate_at if fleet.backlog else fleet.wake_at) or now
-    return name, {
+    return {
         "fleet_events": fleet.events,
         "fleet_sensors": fleet.sensors,
         "backlog_bytes": fleet.backlog,

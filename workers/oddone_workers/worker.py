@@ -9,7 +9,7 @@ import structlog
 from oddone.clock import Clock
 from oddone.durations import seconds
 from oddone.store import fleets, log, schedule
-from oddone.store.connection import Store, StoreUnavailable
+from oddone.store.connection import Store, StoreUnavailable, StoreUnsuitable
 from oddone.store.fleets import NoSuchFleet
 from oddone.store.leases import LeaseLost
 from oddone_workers.delivery import relay
@@ -40,10 +40,11 @@ class Worker:
         while not stop.is_set():
             try:
                 if time.monotonic() - beaten > 2:
+                    await self._store.check_format()  # a newer oddone may have taken the store over
                     await schedule.beat(self._store)
                     beaten = time.monotonic()
                 pause = await self._claim()
-            except StoreUnavailable as error:
+            except (StoreUnavailable, StoreUnsuitable) as error:
                 logger.warning("store unavailable", error=str(error))
                 pause = 1.0
             with contextlib.suppress(TimeoutError):
@@ -52,15 +53,19 @@ class Worker:
 
     async def visit(self, name: str) -> float:
         """Do what the fleet needs now, and return when to look at it again. An idle fleet costs one read."""
+        had_turn = False
         while fleet := await fleets.find(self._store, name):
             if fleet.outbox:
                 await relay(self._store, name)
             now = self._clock()
             if not evaluation_is_due(fleet, now) and fleet.backlog < log.FOLD_AT:
                 return fleet.evaluate_at if fleet.evaluate_at > now else now + seconds(fleet.settings.interval)
+            if had_turn and len(self._visits) >= _CLAIMED_AT_ONCE:
+                return now  # behind the fleets that have waited longer
             async with self._turns:
                 if self._stop.is_set() or not await take_turn(self._store, name, self._clock):
                     return now + _BUSY_RETRY
+            had_turn = True
         await fleets.unschedule(self._store, name)
         return float("inf")
 
@@ -85,5 +90,7 @@ class Worker:
             logger.exception("evaluation failed", fleet=name)
         except Exception:
             logger.exception("turn failed", fleet=name)
+            with contextlib.suppress(StoreUnavailable):
+                await fleets.mark_failed(self._store, name)
         finally:
             del self._visits[name]

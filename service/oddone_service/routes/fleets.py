@@ -1,6 +1,5 @@
 """Fleets and their settings."""
 
-import asyncio
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body
@@ -10,9 +9,9 @@ from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema
 from oddone.report import Status
 from oddone.settings import FleetSettings
 from oddone.store import fleets, schedule
-from oddone.store.fleets import NoSuchFleet
-from oddone_service.context import Calling, FleetName, Page, Paged, Services, Using
+from oddone_service.context import Calling, FleetName, Page, Paged, Using
 from oddone_service.routes.findings import Freshness
+from oddone_service.sweeping import each_fleet
 
 router = APIRouter(prefix="/v1/fleets", tags=["fleets"])
 
@@ -37,8 +36,8 @@ class FleetList(Paged):
 @router.get("")
 async def list_fleets(caller: Calling, using: Using, page: Page) -> FleetList:
     names = list(filter(caller.may_see, await schedule.names(using.store)))
-    found = await asyncio.gather(*(_describe_if_present(using, name) for name in page.of(names)))
-    return FleetList(fleets=[fleet for fleet in found if fleet], **dict(page.footer(len(names))))
+    found = await each_fleet(page.of(names), lambda name: get_fleet(name, using))
+    return FleetList(fleets=list(found.values()), **dict(page.footer(len(names))))
 
 
 @router.get("/{fleet}")
@@ -72,10 +71,3 @@ async def configure_fleet(
 async def delete_fleet(fleet: FleetName, using: Using) -> None:
     """Delete the fleet with its counts, signatures and alerts."""
     await fleets.delete(using.store, fleet)
-
-
-async def _describe_if_present(using: Services, name: str) -> FleetOut | None:
-    try:
-        return await get_fleet(name, using)
-    except NoSuchFleet:
-        return None

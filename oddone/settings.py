@@ -30,6 +30,7 @@ def _auto_or_duration(text: str) -> str:
 
 Duration = Annotated[str, BeforeValidator(_bare_numbers_are_seconds), AfterValidator(_within_bounds)]
 _Window = Annotated[str, BeforeValidator(_bare_numbers_are_seconds), AfterValidator(_auto_or_duration)]
+_Chance = Annotated[float, Field(ge=1e-100, le=0.5)]  # it is split many ways, and no part may round to 0
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 
 
@@ -47,10 +48,8 @@ class FleetSettings(BaseModel):
     retention: Duration = Field("7d", description="How long counts are kept. A late event within it counts.")
     window: _Window = Field("auto", description="The span compared. `auto` uses several, up to the retention.")
     interval: Duration = Field("10s", description="Time between evaluations.")
-    alpha: float = Field(
-        0.05, gt=0, le=0.5, description="Chance that one evaluation of a healthy fleet finds anything."
-    )
-    alert_budget: float = Field(0.01, gt=0, le=0.5, description="Chance that a healthy fleet opens an alert in a day.")
+    alpha: _Chance = Field(0.05, description="Chance that one evaluation of a healthy fleet finds anything.")
+    alert_budget: _Chance = Field(0.01, description="Chance that a healthy fleet opens an alert in a day.")
     delta: float = Field(
         DEFAULT_DELTA,
         ge=0,
@@ -68,8 +67,8 @@ class FleetSettings(BaseModel):
     def _consistent(self) -> Self:
         if self.window != "auto" and seconds(self.window) > seconds(self.retention):
             raise ValueError(f"window ({self.window}) cannot be longer than retention ({self.retention})")
-        if self.detector == "paper" and not self.delta:
-            raise ValueError("the paper's detector needs a delta above 0")
+        if self.detector == "paper" and self.delta < 1e-6:
+            raise ValueError("the paper's detector needs a delta of at least 0.000001")
         if self.detector == "default" and self.delta > 1:
             raise ValueError("delta is a Hellinger distance, which is at most 1")
         return self

@@ -11,6 +11,7 @@ from oddone.stats.samples import Floats, Ints
 BUCKETS = 4096  # codes below this are shared; the name at position i has the code BUCKETS + i
 MAX_NAMES = 131_072
 MAX_NAMES_FROM_ONE_SENSOR = 16_384  # so that one device with a UUID in every symbol leaves room for the rest
+CHARACTERS_PER_NAME = 128  # a longer name counts as several, since every fold rewrites them all
 
 _FREE = -1
 
@@ -31,7 +32,7 @@ class Alphabet(msgspec.Struct):
             sender = np.empty(len(position), np.int64)
             sender[symbols.index] = rows
             new = new[np.argsort(-np.bincount(symbols.index)[new], kind="stable")]
-            new = new[self._within_quota(sender[new])][: MAX_NAMES - len(known)]
+            new = new[self._within_limits([symbols.names[at] for at in new.tolist()], sender[new])]
             position[new] = self._admit([symbols.names[at] for at in new.tolist()], sender[new])
         kept = position[position != _FREE]
         self.last_seen[kept] = self.last_seen[kept].clip(min=latest)
@@ -72,12 +73,17 @@ class Alphabet(msgspec.Struct):
             names[at] = ""
         return column[code], names, True
 
-    def _within_quota(self, senders: Ints) -> np.typing.NDArray[np.bool_]:
+    def _within_limits(self, names: list[str], senders: Ints) -> np.typing.NDArray[np.bool_]:
+        """Which of these new names there is room for, the first ones first."""
+        held, size, taken = _sizes(self.names), _sizes(names), self.introduced_by != _FREE
+        used = np.bincount(self.introduced_by[taken], held[taken], senders.max() + 1)
         order = np.argsort(senders, kind="stable")
-        rank = np.empty_like(order)
-        rank[order] = np.arange(len(order)) - np.searchsorted(senders[order], senders[order])
-        so_far = np.bincount(self.introduced_by[self.introduced_by != _FREE], minlength=senders.max() + 1)
-        return so_far[senders] + rank < MAX_NAMES_FROM_ONE_SENSOR
+        before = size[order].cumsum() - size[order]
+        ahead = np.empty_like(order)  # of each name, from the same sender
+        ahead[order] = before - before[np.searchsorted(senders[order], senders[order])]
+        fits: np.typing.NDArray[np.bool_] = used[senders] + ahead + size <= MAX_NAMES_FROM_ONE_SENSOR
+        fits &= held.sum() + (size * fits).cumsum() <= MAX_NAMES
+        return fits
 
     def _admit(self, names: list[str], senders: Ints) -> Ints:
         more = max(0, len(names) - int((self.introduced_by == _FREE).sum()))
@@ -91,6 +97,10 @@ class Alphabet(msgspec.Struct):
         if self.last_hashed is not None:
             self.latecomers.update(free.tolist())
         return free
+
+
+def _sizes(names: list[str]) -> Ints:
+    return -(-np.fromiter(map(len, names), np.int64, len(names)) // CHARACTERS_PER_NAME)
 
 
 def _bucket(name: str) -> int:

@@ -111,7 +111,17 @@ async def test_changing_one_setting_keeps_the_others_and_the_counts(service, rng
 
 
 @pytest.mark.parametrize(
-    "changes", [{"window": "8d"}, {"interval": "soon"}, {"alpha": 0}, {"delta": 1.5}, {"windw": "1h"}]
+    "changes",
+    [
+        {"window": "8d"},
+        {"interval": "soon"},
+        {"alpha": 0},
+        {"alpha": 5e-324},
+        {"alert_budget": 5e-324},
+        {"delta": 1.5},
+        {"delta": 1e-7, "detector": "paper"},
+        {"windw": "1h"},
+    ],
 )
 async def test_a_bad_setting_is_named_and_creates_nothing(service, changes):
     response = await service.http.put(FLEET, json=changes)

@@ -6,6 +6,7 @@ import pytest
 from oddone.settings import MAX_SIGNALS
 from oddone.store import fleets, log, schedule
 from oddone.store.log import Write
+from oddone_service.ingest import intake
 from tests.support.service import Service
 
 EVENTS = "/v1/fleets/f/events"
@@ -127,6 +128,15 @@ async def test_a_full_fleet_rejects_new_sensors_and_keeps_taking_known_ones(serv
     receipts = await asyncio.gather(*map(service.post, floods))
     assert "limit" in next(receipt for receipt in receipts if receipt["errors"])["errors"][0]["reason"]
     assert await totals(service) == (1 + 30 + 9, 10)
+
+
+async def test_an_api_process_remembers_a_bounded_amount_of_long_ids(store, clock, monkeypatch):
+    monkeypatch.setattr(intake, "_REMEMBERED_BYTES", 50_000)
+    taker = intake.Intake(store, clock)
+    for number in range(200):
+        await taker.take("f", b'{"sensor": "%0500d", "symbol": "x"}' % number, None)
+        assert sum(len(sensor) for gate in taker._gates.values() for sensor in gate.sensors) < 50_000
+    assert (await fleets.get(store, "f")).sensors == 200
 
 
 async def test_signals_past_the_limit_are_rejected(service):

@@ -12,6 +12,7 @@ from oddone.sketch.memory import MemorySketch
 from oddone.sketch.panes import SHARD_ROWS
 from oddone.sketch.sketch import Sketch
 from oddone.sketch.snapshot import take_snapshot
+from oddone.sketch.text import Texts
 from oddone.sketch.windows import window_of
 
 NOW, DAY, WEEK = 1_800_000_123.0, 86_400, 604_800
@@ -145,6 +146,14 @@ def test_a_uuid_in_every_symbol_neither_fills_the_alphabet_nor_hides_a_later_fau
     reasons = {finding.sensor: " ".join(finding.reasons) for finding in verdict(sketch)}
     assert set(reasons) == {"noisy", "s7"}
     assert "E42" in reasons["s7"]
+
+
+@pytest.mark.parametrize(("senders", "kept"), [(1, 16_384 // 32), (10, 131_072 // 32)])
+def test_long_symbols_take_no_more_room_than_short_ones(senders, kept):
+    symbols, rows = alphabet.Alphabet(), np.arange(2500)
+    for batch in range(2):
+        symbols.codes(Texts([f"{batch}{i:04095}" for i in rows], rows), rows % senders, 0.0)
+    assert len(symbols.names) == kept
 
 
 def test_running_out_of_names_does_not_set_the_early_sensors_apart(monkeypatch):

@@ -22,7 +22,8 @@ from oddone_service.problems import Problem
 _DECODE_INLINE = 2**20  # bytes; a larger body, or gzip that may become one, would hold up other requests
 _GZIP_INLINE = 2**13
 _ATTEMPTS = 8
-_REMEMBERED_SENSORS = 2_000_000
+_REMEMBERED_BYTES = 256 * 2**20
+_GATE_BYTES, _NAME_BYTES = 10_000, 100  # roughly, beside a name's own characters
 _DIGEST = 16
 
 _encode = msgspec.json.Encoder().encode
@@ -64,14 +65,14 @@ class Intake:
     def _open(self, name: str) -> Gate:
         if not re.fullmatch(FLEET_NAME, name):
             raise Problem(422, "a fleet's name has up to 64 letters, digits and _.:- and starts with a letter or digit")
-        self._note(100)
+        self._note(_GATE_BYTES)
         gate = self._gates[name] = Gate(self._store, name)
         return gate
 
-    def _note(self, names: int) -> None:
+    def _note(self, size: int) -> None:
         """Bounds what the gates remember. Forgetting costs only one slower write for each sensor."""
-        self._learnt += names
-        if self._learnt > _REMEMBERED_SENSORS:
+        self._learnt += size
+        if self._learnt > _REMEMBERED_BYTES:
             self._learnt, self._gates = 0, {}
 
     async def _attempt(
@@ -91,7 +92,8 @@ class Intake:
         if (earlier := await gate.submit(fleet, write)) is None:
             self.accepted += decoded.accepted
             self.rejected += decoded.rejected
-            self._note(len(sensors))
+            if sensors:
+                self._note(_NAME_BYTES * len(sensors) + sum(map(len, sensors)))
             return receipt
         if isinstance(earlier, NoRoom):
             return earlier

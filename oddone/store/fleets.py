@@ -23,7 +23,9 @@ return {redis.call('HGETALL', KEYS[1]), redis.call('SCARD', KEYS[2]), redis.call
 )
 
 # ARGV: the revision that was read ('' for a new fleet), the next revision, the settings.
-_CONFIGURE = Script("""
+# It runs in a full store too, since a shorter retention is how to make room. Enlisting a new fleet does not.
+_CONFIGURE = Script(
+    """
 local revision = redis.call('HGET', KEYS[1], 'revision') or ''
 if revision == ARGV[2] then return 1 end
 if revision ~= ARGV[1] then return 0 end
@@ -31,7 +33,9 @@ redis.call('HSETNX', KEYS[1], 'life', ARGV[2])
 redis.call('HSET', KEYS[1], 'revision', ARGV[2], 'chosen', ARGV[3])
 if revision ~= '' then redis.call('HINCRBY', KEYS[1], 'asked', 1) end
 return 1
-""")
+""",
+    "allow-oom",
+)
 
 _ASK = Script(
     "return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('HINCRBY', KEYS[1], 'asked', 1)",
@@ -104,7 +108,8 @@ async def configure(store: Store, name: str, changes: Mapping[str, Any]) -> Flee
                 await schedule.hasten(store, name)
             return fleet
         FleetSettings.model_validate_json(text := json.dumps(chosen))
-        await schedule.enlist(store, name)
+        if not fleet:
+            await schedule.enlist(store, name)
         arguments = [fleet.revision if fleet else "", secrets.token_hex(8), text]
         changed |= bool(await store.run(_CONFIGURE, [fleet_key(name, "meta")], arguments))
 

@@ -52,6 +52,17 @@ async def test_a_full_store_refuses_whole_batches_and_recovers_by_folding(own):
     assert await folded(service) == (taken + 1) * len(BATCH)
 
 
+async def test_a_full_store_takes_a_shorter_retention_but_no_new_fleet(own):
+    node, service = own
+    await offer(service)
+    await service.tick(7200)
+    with redis.Redis.from_url(node.url) as client:
+        client.config_set("maxmemory", 1)
+    await service.put("/v1/fleets/f", {"retention": "1h"})
+    assert await folded(service) == 0
+    assert (await service.http.put("/v1/fleets/g", json={})).status_code == 503
+
+
 async def test_a_store_paused_for_ten_seconds_refuses_and_applies_none_of_it_afterwards(own):
     node, service = own
     await offer(service)

@@ -1,7 +1,8 @@
 """Reading a fleet's archive, as it stood at one version."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from oddone.sketch.archive import Archive
@@ -12,7 +13,7 @@ from oddone.store.keys import fleet_keys
 
 T = TypeVar("T")
 
-ATTEMPTS = 5
+_ATTEMPTS = 5
 
 _FETCH = Script(
     """
@@ -46,12 +47,14 @@ def open_archive(store: Store, fleet: Fleet, within: float = TIMEOUT) -> Archive
     return Archive(blocking)
 
 
-async def examine(store: Store, name: str, reader: Callable[[Fleet, Archive], T]) -> T:
-    """Run `reader` in a thread, and again if a worker saves meanwhile."""
-    for _ in range(ATTEMPTS):
-        fleet = await fleets.get(store, name)
-        try:
-            return await asyncio.to_thread(reader, fleet, open_archive(store, fleet))
-        except Superseded:
-            continue
+async def consistently(store: Store, name: str, read: Callable[[Fleet], Awaitable[T]]) -> T:
+    """Run `read`, and again if a worker saves meanwhile."""
+    for _ in range(_ATTEMPTS):
+        with suppress(Superseded):
+            return await read(await fleets.get(store, name))
     raise Superseded
+
+
+async def examine(store: Store, name: str, reader: Callable[[Fleet, Archive], T]) -> T:
+    """Run `reader` in a thread, on one version of the archive."""
+    return await consistently(store, name, lambda fleet: asyncio.to_thread(reader, fleet, open_archive(store, fleet)))

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 
 from oddone.report import REPORT, SENSORS, Report, page_label
 from oddone.sketch.archive import decode
-from oddone.store import archives, fleets
+from oddone.store import archives
 from oddone.store.connection import Store
 from oddone.store.fleets import Fleet
 
@@ -58,13 +58,10 @@ class Results:
         return await self._consistently(name, read)
 
     async def _consistently(self, name: str, read: Callable[[Fleet], Awaitable[T]]) -> tuple[Fleet, T]:
-        for _ in range(archives.ATTEMPTS):
-            fleet = await fleets.get(self._store, name)
-            try:
-                return fleet, await read(fleet)
-            except archives.Superseded:
-                continue
-        raise archives.Superseded
+        async def with_fleet(fleet: Fleet) -> tuple[Fleet, T]:
+            return fleet, await read(fleet)
+
+        return await archives.consistently(self._store, name, with_fleet)
 
     async def _report(self, fleet: Fleet) -> Report:
         report: Report | None = self._recall(fleet, REPORT)

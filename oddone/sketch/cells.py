@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddone.stats.samples import Floats, Ints
+from oddone.stats.sorting import stable_order
 
 VALUE_CELLS = 256
 _IN_CACHE = 2**15  # cells whose temporary arrays stay in the processor's cache
@@ -43,6 +44,7 @@ def value_bounds(code: Ints) -> tuple[Floats, Floats]:
         some = slice(start, start + _IN_CACHE)
         half = code[some] & -code[some]
         near, far = (code[some] - half).view(np.float64), ((code[some] + half - 1) & ~1).view(np.float64)
+        far = np.where(np.isfinite(far), far, np.copysign(np.finfo(float).max, near))  # a top cell takes in NaN's bits
         np.minimum(near, far, out=low[some])
         np.maximum(near, far, out=high[some])
     return low, high
@@ -61,7 +63,7 @@ def merge(blocks: Sequence[Block], *, numeric: bool) -> Block:
         return _add_symbols(cells)
     if len(cells.row) <= 2 * _IN_CACHE:
         return _add_values(cells)
-    order = _stable_order(cells.row)
+    order = stable_order(cells.row)
     ends = np.bincount(cells.row - cells.row.min()).cumsum()
     cuts = np.unique(ends[np.searchsorted(ends, np.arange(_IN_CACHE, len(order), _IN_CACHE))])
     return concatenate([_add_values(cells.take(some)) for some in np.split(order, cuts) if len(some)])
@@ -69,13 +71,7 @@ def merge(blocks: Sequence[Block], *, numeric: bool) -> Block:
 
 def _add_values(cells: Block) -> Block:
     by_code = np.argsort(cells.code)
-    return _add_runs(_widen(cells.take(by_code[_stable_order(cells.row[by_code])])))
-
-
-def _stable_order(row: Ints) -> Ints:
-    # Sorting plain integers is several times faster than any argsort, so carry the position in the low bits.
-    bits = len(row).bit_length()
-    return np.sort(row << bits | np.arange(len(row))) & ((1 << bits) - 1)
+    return _add_runs(_widen(cells.take(by_code[stable_order(cells.row[by_code])])))
 
 
 def _add_symbols(cells: Block) -> Block:

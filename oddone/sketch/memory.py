@@ -12,7 +12,7 @@ from oddone.sketch.snapshot import Snapshot, take_snapshot
 
 _MAX_PERIODS = 96
 _PAIRS = pa.schema(dict.fromkeys(["sensor", "symbol"], pa.dictionary(pa.int32(), pa.string())))
-_MAX_HELD_BYTES = 24 * 2**20
+_MAX_HELD_BYTES = 16 * 2**20
 
 
 class MemorySketch:

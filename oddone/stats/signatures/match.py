@@ -41,7 +41,9 @@ class Match:
         lead = (mean - np.median(mean)) * np.sqrt(np.minimum(tally.events[rows], tally.volume))
         low, high = np.quantile(lead, [0.1, 0.6], method="nearest")
         peers = np.zeros_like(tally.tested)
-        peers[rows] = (low <= lead) & (lead <= high)
+        # Where most sensors have no high-scoring event, they alone would make a single one look impossible.
+        rare = tally.by_sensor[rows] @ (scoring.scores > 0).astype(float)
+        peers[rows] = (low <= lead) & ((lead <= high) | (rare <= 1))
         self._carriers = np.ones(len(peers))
         self._carriers[rows[lead > high]] = self._count_carriers(rows[lead > high])
         self._spread = 0.0

@@ -1,8 +1,8 @@
 """A sample as a few dense features: the shares of its symbols, the level and scatter of its values, or its rate."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 
-import msgspec
 import numpy as np
 
 from oddone.stats.changes.stretch import LARGE_GROUP
@@ -19,11 +19,12 @@ _ESTABLISHED_CELLS = 200
 _LARGEST = 1e60  # its fourth power is still a float
 
 
-class Features(msgspec.Struct):
+@dataclass
+class Features:
     """Common symbols have a feature each, and rarer ones share bands of equal weight. The last is for all the rest."""
 
     labels: list[str]
-    of_symbol: dict[str, int] = {}
+    of_symbol: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, sample: Sample, banded: bool) -> "Features":

@@ -1,9 +1,9 @@
 """What a sensor usually does, what its group did at some time, and how far a stretch lies outside both."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-import msgspec
 import numpy as np
 from scipy.special import log_ndtr
 
@@ -20,7 +20,8 @@ _CHANCE = 2.0  # standard deviations of a past period that are put down to chanc
 _SUSPECT = 2.5  # standard deviations outside its range
 
 
-class Habits(msgspec.Struct):
+@dataclass
+class Habits:
     """Arrays of sensors by 1 by features, where the last axis may have length 1."""
 
     usual: Floats
@@ -32,9 +33,12 @@ class Habits(msgspec.Struct):
     exposure: Floats  # that `usual` rests on; 0 for a sensor with no past
     periods: Floats
 
+    def each(self, change: Callable[[Floats], Floats]) -> Self:
+        return type(self)(**{name: change(part) for name, part in vars(self).items()})
+
     def take(self, rows: Ints) -> Self:
         """Row -1 has no past."""
-        taken = type(self)(*(part[rows].astype(np.float64) for part in msgspec.structs.astuple(self)))
+        taken = self.each(lambda part: part[rows].astype(np.float64))
         taken.exposure[rows < 0] = 0
         return taken
 

@@ -1,6 +1,7 @@
 """A summary of a group's past, small enough to consult at every look."""
 
-import msgspec
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from oddone.stats.changes.bursts import largest_batch
@@ -14,7 +15,8 @@ from oddone.stats.samples import Floats, Ints, Sample
 _LEAST_RATE_PERIODS = 2
 
 
-class Past(msgspec.Struct):
+@dataclass
+class Past:
     """Each sensor's habits up to its own time `until`, and the group's record."""
 
     features: Features
@@ -98,9 +100,8 @@ def _without_glitches(table: Table) -> Table:
 
 def _compact(habits: Habits) -> Habits:
     """Habits of counts need no variance, and two or three digits. The rest are zeroed, to compress well."""
-    habits = msgspec.structs.replace(habits, variance=np.zeros_like(habits.exposure))
-    bits = (part.astype(np.float32).view(np.uint32) for part in msgspec.structs.astuple(habits))
-    return Habits(*(((part + 0x8000) & 0xFFFF0000).view(np.float32) for part in bits))
+    habits = replace(habits, variance=np.zeros_like(habits.exposure))
+    return habits.each(lambda part: ((part.astype(np.float32).view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32))
 
 
 def _gather(blocks: list[tuple[slice, Floats]], size: int) -> Floats:
@@ -111,6 +112,5 @@ def _gather(blocks: list[tuple[slice, Floats]], size: int) -> Floats:
 
 
 def _join(blocks: list[tuple[slice, Habits]], size: int) -> Habits:
-    return Habits(
-        *(_gather([(rows, getattr(part, name)) for rows, part in blocks], size) for name in Habits.__struct_fields__)
-    )
+    names = vars(blocks[0][1])
+    return Habits(**{name: _gather([(rows, vars(part)[name]) for rows, part in blocks], size) for name in names})

@@ -1,8 +1,8 @@
 """The group as if it were one sensor: its typical member, period by period, for longer than its events are kept."""
 
+from dataclasses import dataclass
 from typing import Self
 
-import msgspec
 import numpy as np
 
 from oddone.stats.changes.bursts import largest_peak
@@ -18,7 +18,8 @@ _LEAST_PAIRS = 8
 _MOST_SENSORS = 50
 
 
-class Record(msgspec.Struct):
+@dataclass
+class Record:
     """`effect` and `exposure` are arrays of 1 by periods by features, and `habits` are the typical member's."""
 
     labels: list[str]
@@ -33,7 +34,7 @@ class Record(msgspec.Struct):
     @classmethod
     def of(cls, table: Table, habits: Habits, effect: Effect, history: Stretch, old: Mask, labels: list[str]) -> Self:
         """The record of the `old` periods."""
-        typical = Habits(*(quantile(part, habits.exposure > 0) for part in msgspec.structs.astuple(habits)))
+        typical = habits.each(lambda part: quantile(part, habits.exposure > 0))
         exposure = np.broadcast_to(group_exposure(table, effect), effect.size.shape)
         record = cls(
             labels, isinstance(table, Counts), history.start, history.end, effect.size, exposure, typical, np.zeros(1)

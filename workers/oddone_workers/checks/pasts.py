@@ -63,6 +63,8 @@ def _summarise(scene: Scene, pasts: _Pasts) -> _Pasts:
     panes = [pane for pane in sketch.panes if pane.span.end <= scene.now]
     cohorts, cells = {}, 0
     for cohort in take_snapshot(sketch, panes).cohorts:
+        if not np.ptp(cohort.sample.period):
+            continue  # all in one pane, so it has no past
         known, hashed, rows = pasts.cohorts.get(_key(cohort)), _is_hashed(scene, cohort), cohort.rows
         past = learn_past(
             _stretch(scene, cohort, None), lag=lag(scene), earlier=known.past if known else None, banded=not hashed

@@ -188,6 +188,4 @@ def test_bad_ranges_the_wrong_kind_and_an_empty_source_are_refused():
 @pytest.mark.parametrize(("sensors", "each"), [(300, 80), (1000, 80), (3000, 20)])
 def test_a_rare_healthy_symbol_is_no_contamination_where_most_sensors_never_sent_it(sensors, each):
     counts = np.random.default_rng(0).multinomial(each, [0.995, 0.005], sensors)
-    row, column = np.nonzero(counts)
-    sample = Symbols(sensors, 1, row, 0 * row, counts[row, column], column, ["OK", "E42"])
-    assert find_contaminated(sample, from_weights({"E42": 1}), alpha=0.01).contaminated.tolist() == []
+    assert find_contaminated(as_symbols(counts), from_weights({"1": 1}), alpha=0.01).contaminated.tolist() == []

@@ -1,6 +1,6 @@
 """False alerts for silence from senders of many habits, and how soon one that dies is missed.
 
-    python -m benchmarks.silence [--days 16] [--sensors 100]
+    python -m benchmarks.silence [--days 8] [--sensors 100]
 
 Each fleet is new, and starts on a Monday morning. Only the silence logic runs, every five minutes.
 """
@@ -115,6 +115,6 @@ def _main(days, sensors):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--days", type=int, default=16)
+    parser.add_argument("--days", type=int, default=8)
     parser.add_argument("--sensors", type=int, default=100)
     _main(**vars(parser.parse_args()))

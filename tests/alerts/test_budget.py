@@ -26,3 +26,8 @@ def test_healthy_fleets_stay_quiet_for_two_days(run):
 def test_a_window_that_is_looked_at_more_often_needs_stronger_evidence(window, settings, opens):
     finding = Finding(kind="outlier", sensor="a", window=window, score=6, log_p=-10.5, reasons=[])
     assert can_open(finding, FleetSettings(**settings)) == opens
+
+
+@pytest.mark.parametrize("run", [65, 77, 89])
+def test_a_new_fleet_with_a_reading_or_two_per_sensor_opens_no_split(run):
+    assert healthy_run(run, "10m", 0.25)[1].opened == []

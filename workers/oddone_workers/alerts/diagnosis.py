@@ -19,6 +19,7 @@ from oddone_workers.silence.cadence import HEARD, Cadence
 _ALREADY_OVER = 5.0  # a fault that goes on shows this much evidence of health with a chance under exp(-5)
 _CLEARLY = 20.0  # the evidence, as -log p, at which a fault shows clearly
 _MOST_OVERDISPERSED = 20.0  # times the variance of independent events
+_HABIT = 10  # events per sensor, without which camps may be camps of single readings and not of sensors
 _OWN_PAST = ("drift", "shift")  # for these, health is the day before the finding's `since`
 
 
@@ -41,7 +42,7 @@ class Diagnosis:
             self._starts[label] = min(pane.span.start for pane in panes)
 
     def symptom(self, finding: Finding, closed: Closed | None) -> Symptom | None:
-        """None if the finding is about the past: its events are old, or later ones show that the fault is over."""
+        """None if the finding's events are old or too few, or later ones show that the fault is over."""
         rows = self._scene.sketch.roster.members(finding.sensor, finding.group)
         window_start = self._starts[finding.window or ""]
         start = max(window_start, finding.details.get("since", window_start))
@@ -52,6 +53,8 @@ class Diagnosis:
         if not (drawn := [some for some in drawn if some.events.any()]):
             return None
         record, portrait, events, evidence = min(drawn, key=lambda some: some.evidence.sum())
+        if finding.kind == "split" and events.sum() < _HABIT * len(finding.details["camps"][-1]["examples"]):
+            return None
         first, healthy = healthy_tail(evidence)
         if healthy >= _ALREADY_OVER or not self._is_recent(rows, record, events):
             return None

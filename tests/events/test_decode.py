@@ -96,7 +96,7 @@ def test_a_broken_ndjson_line_costs_only_itself(broken, index):
         (b"host,status\na,200\n", "'sensor'.*'host', 'status'"),
         (b"sensor,status\na,200\n", "'symbol' or 'value'"),
         (b"sensor,value,value\na,1,2\n", "2 columns are called 'value'"),
-        (gzip.compress(b"sensor,symbol\na,x\n")[:-6], "gzip data is damaged"),
+        (gzip.compress(b"sensor,symbol\na,x\n", mtime=0)[:-6], "gzip data is damaged"),
         (b"PK\x03\x04....", "save it as CSV"),
     ],
 )

@@ -130,7 +130,8 @@ class _ValueTally(Tally):
             return
         # Periods with few events share a median.
         before = self.peer_events.cumsum() - self.peer_events
-        run = np.minimum(before, max(0, self.peer_events.sum() - _EVENTS_PER_CENTRE)) // _EVENTS_PER_CENTRE
+        last = min(before[self.peer_events > 0][-1], max(0, self.peer_events.sum() - _EVENTS_PER_CENTRE))
+        run = np.minimum(before, last) // _EVENTS_PER_CENTRE
         run = np.unique(run, return_inverse=True)[1]
         cells = np.flatnonzero(self._is_peer)
         cells = cells[np.argsort(run[sample.period[cells]].astype(np.int16), kind="stable")]

@@ -1,4 +1,7 @@
-"""Large and numerous fleets: `python -m benchmarks.scale [memory] [polling] [evaluation] [large] [many] [soak] [start]`."""
+"""Large and numerous fleets.
+
+python -m benchmarks.scale [memory] [polling] [evaluation] [large] [many] [soak] [start]
+"""
 
 import json
 import os
@@ -176,9 +179,8 @@ def many(fleets=1000, seconds=60):
         listed = rig.call("GET", "/v1/fleets", params={"limit": fleets})["fleets"]
         ages = now - np.array([fleet["evaluated_at"][:-1] for fleet in listed], "M8[ms]").astype(float) / 1000
         print(f"{fleets:,} fleets of 20 sensors, each sent 200 events every 10 s:")
-        print(
-            f"- the worker uses {busy:.0%} of a core; verdicts are {np.median(ages):.0f} s old, {ages.max():.0f} s at worst"
-        )
+        print(f"- the worker uses {busy:.0%} of a core")
+        print(f"- verdicts are {np.median(ages):.0f} s old, {ages.max():.0f} s at worst")
         time.sleep(4 * seconds)
         before = rig.cpu()
         time.sleep(seconds)

@@ -151,5 +151,5 @@ def _fit_dispersion(
     highest = np.maximum(ratio, 1 / line) * np.exp(np.minimum(3 * luck, 50))
     scale[common] = np.maximum(np.clip(1, ratio - error, highest), 1 / line)
     doubt = min(burstiness - 1, (burstiness - 1 + float(expected[mass > 0].min())) / 4)
-    measurable = min(max(np.count_nonzero(expected > 1) - 1, 1), 3)
+    measurable = min(max(int(np.count_nonzero(expected > 1)) - 1, 1), 3)
     return Dispersion(burstiness, individuality, scale, pooled / sensors, df, df * measurable, doubt)

@@ -34,7 +34,7 @@ def _cut(traits: Floats, voting: NDArray[np.bool_], smallest: int, least_gap: fl
 
     A distribution with one peak has no stretch emptier than both its neighbours, so an even spread is the null.
     """
-    count = np.count_nonzero(voting)
+    count = int(np.count_nonzero(voting))
     ordered = np.sort(traits[:, voting], axis=1)
     if count < 2 * smallest or np.linalg.norm(ordered[:, -smallest] - ordered[:, smallest - 1]) < least_gap:
         return np.inf, voting

@@ -32,7 +32,7 @@ class Table:
     names: Sequence[str]
 
     def name(self, column: int) -> str:
-        return self.names[self.symbol[column]]
+        return self.names[int(self.symbol[column])]
 
     def chunks(self) -> Iterator[tuple[slice, slice]]:
         """Runs of whole rows and their cells, long enough to outweigh a pass over the symbols."""

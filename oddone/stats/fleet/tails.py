@@ -62,4 +62,5 @@ def combine(log_p: Floats, weights: Floats) -> Floats:
     hints = np.exp(np.minimum(np.log(_HINT / log_p.shape[1]) - least, 0)) * evidence / evidence.sum(axis=0)
     hints = np.maximum(hints.sum(axis=1, keepdims=True) - hints, 0)
     learnt = (_PRIOR_HINTS * weights[:, None] + hints) / (_PRIOR_HINTS + hints.sum(axis=0))
-    return np.asarray(np.minimum(least - np.log(np.vecdot((weights[:, None] + 3 * learnt) / 4, evidence, axis=0)), 0))
+    mean = np.einsum("vs,vs->s", (weights[:, None] + 3 * learnt) / 4, evidence)
+    return np.asarray(np.minimum(least - np.log(mean), 0))

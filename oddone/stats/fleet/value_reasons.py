@@ -44,7 +44,7 @@ class Evidence:
 def explain_values(evidence: Evidence, row: int) -> Explanation:
     """A sentence for each view that is clearly off, the one that says most first."""
     log_p, way = evidence.log_p[:, row], evidence.way[:, row]
-    strongest = View(log_p.argmin())
+    strongest = View(int(log_p.argmin()))
     clear = log_p <= min(_CLEAR, log_p[strongest] / 4)
     low, high = (min(side, key=lambda view: log_p[view] * abs(way[view])) for side in (_LOW_TAIL, _HIGH_TAIL))
     near, far = sorted((low, high), key=lambda view: -log_p[view] * abs(way[view]))

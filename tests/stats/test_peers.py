@@ -46,6 +46,12 @@ def test_the_level_holds_further_out_on_a_rough_fleet(rng):
         assert np.sum(least <= np.log(alpha)) <= most_false_alarms(1000, alpha)
 
 
+def test_the_level_holds_where_many_common_symbols_are_individual(rng):
+    fleet = fleets.Fleet(fleets.zipf(1.2, 60), sensors=300, events=20_000, individuality=0.2)
+    alarms = sum(len(find_outliers(fleet.draw(rng), 0.01).outliers) > 0 for _ in range(300))
+    assert alarms <= most_false_alarms(300, 0.01)
+
+
 @pytest.mark.parametrize("name", streams.FAULTS)
 def test_faults_are_found(name, rng):
     stream = streams.FAULTS[name]
@@ -158,6 +164,13 @@ def test_camps_are_one_split_and_no_outliers(name, sensors, camp, rng):
     assert sorted(rows.tolist() for rows in verdict.split.camps) == [list(range(camp)), list(range(camp, sensors))]
     assert any(reason.startswith(f"{camp} sensors: ") for reason in verdict.split.reasons)
     assert len(verdict.outliers) == 0
+
+
+@pytest.mark.parametrize("events", [1, 2, 3])
+@pytest.mark.parametrize("name", ["normal", "on or off"])
+def test_a_few_readings_a_sensor_make_no_camps(name, events, rng):
+    stream = replace(streams.QUIET[name], sensors=60, events=events, volume_spread=0.3, periods=1)
+    assert all(compare_peers(stream.draw(rng)).split is None for _ in range(10))
 
 
 def test_less_than_a_quarter_are_outliers_and_no_camp(rng):

@@ -18,7 +18,7 @@ class Comparison:
         traits: Measures, by sensors, along which camps may lie, in units of Hellinger distance.
         noise: The standard deviation that independent events would give a typical sensor's traits.
         burstiness: How many times that variance bursts give them.
-        vote: Each sensor's say in what is typical.
+        vote: Each sensor's say in where camps lie.
         contrast: A sentence for each of some camps.
     """
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from oddone.stats.fleet.baseline import Baseline, fit_baseline, head_residuals
 from oddone.stats.fleet.comparison import Comparison
@@ -158,10 +159,10 @@ def _common(base: Baseline, noise: _Noise, residual: Floats) -> Floats:
     part /= part.sum() + 1e-300
     alone = float(part @ part) or 1.0
     together = max(float(part @ (unit @ unit.T) ** 2 @ part) - (1 - alone) / (fit.df + 1), alone)
-    value = ((weight @ z**2) ** _POWER - 1) / _POWER + together * (1 - _POWER)
-    return np.stack([value, np.full_like(value, 2 * together), weight @ (1 - 1 / dispersion) * min(4 * together, 1)])[
-        :, None
-    ]
+    mean_square, individual = weight @ z**2, weight @ (1 - 1 / dispersion)
+    # Individuality multiplies shares, which lengthens the upper tail. There the power gives way to a logarithm.
+    value = special.boxcox(mean_square, _POWER * (1 - individual * (mean_square > 1))) + together * (1 - _POWER)
+    return np.stack([value, np.full_like(value, 2 * together), individual * min(4 * together, 1)])[:, None]
 
 
 def _mix(base: Baseline, noise: _Noise, sums: _Sums) -> Floats:
@@ -180,10 +181,8 @@ def _mix(base: Baseline, noise: _Noise, sums: _Sums) -> Floats:
     size = events**2 * expected / (term.sum() + 1e-300)
     jump = 2 * phi**2 * float(term @ weight) / (term.sum() + 1e-300)
     odds = term * base.share / np.maximum(1 - base.share, 1e-15)  # shares add up to 1, which ties the squares together
-    variance = 2 * size**2 * (term @ term + odds.sum() ** 2 - odds @ odds) + size * (term @ weight) * (3 * phi - 1) * (
-        phi - 1
-    )
-    variance += (2 * phi**2 * weight.max()) ** 2
+    variance = 2 * size**2 * (term @ term + odds.sum() ** 2 - odds @ odds)
+    variance += size * (term @ weight) * (3 * phi - 1) * (phi - 1) + (2 * phi**2 * weight.max()) ** 2
     skew = 8 * size**3 * (term**2 @ term) / variance**1.5 + 2 * jump / np.sqrt(variance)
     deviation = np.sqrt(variance) / events**2
     value = gamma_score((total / events**2 - square - of_pool) / deviation, skew) * deviation

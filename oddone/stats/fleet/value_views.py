@@ -34,6 +34,7 @@ _VARIANCE = np.einsum("vk,kl,vl->v", _CONTRASTS, _COVARIANCE, _CONTRASTS)[:, Non
 _SD = np.sqrt(_COVARIANCE.diagonal())[:, None]
 _EXPLAINS = 0.35 / 12  # a third of the variance of a rank
 _BEYOND_CHANCE = np.log(1e-6)
+_HABIT = 10  # events, without which a camp may be one of single readings and not of sensors
 
 
 def compare_values(sample: Values, direction: Direction) -> Comparison:
@@ -68,7 +69,7 @@ def compare_values(sample: Values, direction: Direction) -> Comparison:
         traits=_traits(readings, raw),
         noise=(8 * float(np.average(readings.events, weights=readings.vote))) ** -0.5,
         burstiness=1.0,
-        vote=readings.vote,
+        vote=readings.vote * (readings.events >= _HABIT),
         explain=partial(explain_values, Evidence(raw, shape, tails, way)),
         contrast=partial(contrast_camps, raw),
     )

@@ -19,7 +19,6 @@ from oddone_workers.silence.cadence import HEARD, Cadence
 _ALREADY_OVER = 5.0  # a fault that goes on shows this much evidence of health with a chance under exp(-5)
 _CLEARLY = 20.0  # the evidence, as -log p, at which a fault shows clearly
 _MOST_OVERDISPERSED = 20.0  # times the variance of independent events
-_HABIT = 10  # events per sensor, without which camps may be camps of single readings and not of sensors
 _OWN_PAST = ("drift", "shift")  # for these, health is the day before the finding's `since`
 
 
@@ -53,8 +52,6 @@ class Diagnosis:
         if not (drawn := [some for some in drawn if some.events.any()]):
             return None
         record, portrait, events, evidence = min(drawn, key=lambda some: some.evidence.sum())
-        if finding.kind == "split" and events.sum() < _HABIT * len(finding.details["camps"][-1]["examples"]):
-            return None
         first, healthy = healthy_tail(evidence)
         if healthy >= _ALREADY_OVER or not self._is_recent(rows, record, events):
             return None

@@ -6,13 +6,14 @@ depends only on the set of values in the row, so merging in any order gives the 
 occupied cells and not on their range, 101,325 +/- 5 and a spike of 1e9 are both kept.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from oddone.stats.samples import Floats, Ints
-from oddone.stats.sorting import stable_order
+from oddone.stats.sorting import order_within_rows, stable_order
 
 VALUE_CELLS = 256
 _IN_CACHE = 2**15  # cells whose temporary arrays stay in the processor's cache
@@ -56,22 +57,27 @@ def concatenate(blocks: Sequence[Block]) -> Block:
 
 def merge(blocks: Sequence[Block], *, numeric: bool) -> Block:
     """Add blocks up, widening the cells of numeric rows that would have too many."""
-    cells = concatenate(blocks)
-    if not len(cells.row):
+    if not (blocks := [block for block in blocks if len(block.row)]):
         return EMPTY
     if not numeric:
-        return _add_symbols(cells)
-    if len(cells.row) <= 2 * _IN_CACHE:
-        return _add_values(cells)
-    order = stable_order(cells.row)
-    ends = np.bincount(cells.row - cells.row.min()).cumsum()
-    cuts = np.unique(ends[np.searchsorted(ends, np.arange(_IN_CACHE, len(order), _IN_CACHE))])
-    return concatenate([_add_values(cells.take(some)) for some in np.split(order, cuts) if len(some)])
+        return _add_symbols(concatenate(blocks))
+    return concatenate([_add_values(cells) for cells in _few_rows_at_a_time(blocks)])
+
+
+def _few_rows_at_a_time(blocks: Sequence[Block]) -> Iterator[Block]:
+    if sum(len(block.row) for block in blocks) <= 2 * _IN_CACHE:
+        yield concatenate(blocks)
+        return
+    blocks = [b.take(stable_order(b.row)) if (b.row[1:] < b.row[:-1]).any() else b for b in blocks]
+    sample = np.sort(np.concatenate([block.row[:: _IN_CACHE // 64] for block in blocks]))
+    firsts = np.unique(sample[::64])
+    cuts = [pairwise([*np.searchsorted(block.row, firsts).tolist(), len(block.row)]) for block in blocks]
+    for spans in zip(*cuts, strict=True):
+        yield concatenate([b.take(slice(*span)) for b, span in zip(blocks, spans, strict=True) if span[0] < span[1]])
 
 
 def _add_values(cells: Block) -> Block:
-    by_code = np.argsort(cells.code)
-    return _add_runs(_widen(cells.take(by_code[stable_order(cells.row[by_code])])))
+    return _add_runs(_widen(cells.take(order_within_rows(cells.row, cells.code))))
 
 
 def _add_symbols(cells: Block) -> Block:

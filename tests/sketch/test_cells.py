@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddone.sketch.archive import decode, encode
-from oddone.sketch.cells import VALUE_CELLS, Block, merge, value_bounds, value_codes
+from oddone.sketch.cells import VALUE_CELLS, Block, concatenate, merge, value_bounds, value_codes
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
 
@@ -29,6 +29,15 @@ def test_values_merge_to_the_same_cells_in_any_order_and_batching(seed, centre, 
     assert same(merge(parts, numeric=True), whole)
     assert np.bincount(whole.row).max() <= VALUE_CELLS
     assert whole.counts.sum() == 3000
+
+
+def test_large_blocks_merge_as_their_rows_do_one_by_one(rng):
+    rows = np.r_[rng.integers(0, 300, 100_000), np.full(80_000, 150)]
+    block = block_of(rng.lognormal(4, 0.3, len(rows)).round(2), rows)
+    parts = [merge([block.take(part)], numeric=True) for part in np.array_split(rng.permutation(len(rows)), 3)]
+    one_by_one = concatenate([merge([block.take(rows == row)], numeric=True) for row in range(300)])
+    assert same(merge([block], numeric=True), one_by_one)
+    assert same(merge(parts, numeric=True), one_by_one)
 
 
 @pytest.mark.parametrize(("centre", "spread"), [(101_325, 5), (-2e-8, 1e-9), (0, 1), (1.8e9, 0.01)])

@@ -10,7 +10,7 @@ from oddone.stats.fleet.null import most_suspects
 from oddone.stats.fleet.readings import Readings
 from oddone.stats.fleet.tails import binomial_score
 from oddone.stats.samples import Floats, Ints, Values
-from oddone.stats.sorting import stable_order
+from oddone.stats.sorting import order_within_rows, rising_bits
 
 LEVELS = np.array([0.01, 0.03, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.97, 0.99])
 MEDIAN = 5
@@ -147,8 +147,7 @@ def density(level: Floats) -> Floats:
 def _locate(cells: Values, position: Floats) -> Floats:
     """For positions (levels by rows) in each row's sorted events: the cell's ends, how far into it, and its count."""
     middle = (cells.low + cells.high) / 2
-    order = np.argsort(middle)
-    order = order[stable_order(cells.row[order])]
+    order = order_within_rows(cells.row, rising_bits(middle))
     middle, new_row = middle[order], np.diff(cells.row, prepend=-1) > 0
     runs = np.flatnonzero(new_row | (np.diff(middle, prepend=0) != 0))  # one value may come in many periods
     count = np.add.reduceat(cells.count[order], runs, dtype=np.float64)

@@ -14,6 +14,7 @@ AnySample = TypeVar("AnySample", bound=Sample)
 
 _PERIOD_EVENTS, _FROM_ONE_SENSOR = 40, 10  # a period stands alone once it has 40 events, counting 10 a sensor at most
 _KINDS = 12
+_WITNESS_CELLS, _WITNESS_SENSORS = 1 << 18, 500
 _CHUNK_CELLS, _CHUNK_ROWS = 1 << 16, 2048
 
 
@@ -65,10 +66,18 @@ def align(sample: AnySample) -> tuple[AnySample, Floats]:
         volume = np.add.reduceat(volume, starts, axis=1)
     edge = _edges(volume)
     if edge.any():
-        whole = keep_cells(sample, ~edge[sample.row, sample.period])
-        if _changes(whole):
-            return whole, volume * ~edge
+        place = sample.row * sample.periods + sample.period
+        witnesses = ~edge & _witnesses(volume, len(place))[:, None]
+        if _changes(keep_cells(sample, np.flatnonzero(witnesses.ravel()[place]))):
+            return keep_cells(sample, ~edge.ravel()[place]), volume * ~edge
     return sample, volume
+
+
+def _witnesses(volume: Floats, cells: int) -> NDArray[np.bool_]:
+    """Enough sensors to show whether the fleet changes. They are picked by their volumes, and never by position."""
+    stride = max(min(cells // _WITNESS_CELLS, len(volume) // _WITNESS_SENSORS), 1)
+    mark = (volume * np.arange(1, volume.shape[1] + 1)).sum(axis=1)
+    return np.isin(mark, np.sort(mark)[::stride])
 
 
 def _thick_periods(sizes: list[float]) -> list[int]:

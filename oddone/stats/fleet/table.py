@@ -42,7 +42,7 @@ class Table:
 def tabulate(sample: Symbols, events: Floats, weight: Floats) -> Table:
     """Add up a sample in which every sensor has events. `weight` is each sensor's say in which symbols are common."""
     shape = sample.sensors, len(sample.names)
-    if shape[0] * shape[1] <= min(2 * len(sample.row) + 4096, 1 << 20):
+    if shape[0] * shape[1] <= min(2 * len(sample.row) + 4096, 1 << 22):
         dense = np.bincount(sample.row * shape[1] + sample.column, sample.count, shape[0] * shape[1])
         cell = np.flatnonzero(dense)
         (row, column), count = np.divmod(cell, shape[1]), dense[cell].astype(np.float64, copy=False)

@@ -1,7 +1,10 @@
 """Long text files in pieces, and Arrow's parser for the pieces of a CSV file that are tidy."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO
 
 import pyarrow as pa
@@ -16,6 +19,7 @@ MAX_LINE = 64 * 2**20
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _PROBE = 4096
+_MOST_THREADS = 4  # more would only wait for the counting
 
 
 def split(start: bytes, stream: IO[bytes], *, quoted: bool) -> Iterator[bytes]:
@@ -41,6 +45,18 @@ def _before_open_quote(piece: bytes, end: int) -> int:
         odd ^= piece.count(b'"', line, start) % 2 == 1
         start = line
     return end if odd else start
+
+
+def read_ahead(pieces: Iterable[bytes], sheet: Sheet, layout: Layout) -> Iterator[tuple[bytes, Future[Records | None]]]:
+    """Each piece with its `read_tidy`, which other threads begin a few pieces early."""
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    begun: deque[tuple[bytes, Future[Records | None]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for piece in pieces:
+            begun.append((piece, pool.submit(read_tidy, piece, sheet, layout)))
+            if len(begun) > threads:
+                yield begun.popleft()
+        yield from begun
 
 
 def read_tidy(piece: bytes, sheet: Sheet, layout: Layout) -> Records | None:

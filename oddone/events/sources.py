@@ -59,8 +59,8 @@ def from_documents(documents: list[Any]) -> Source:
 
 def _csv_chunks(header: Header, start: bytes, stream: IO[bytes], layout: Layout) -> Iterator[Records]:
     sheet = Sheet(header, layout, start)
-    for piece in pieces.split(start.lstrip(b"\r\n"), stream, quoted=True):
-        yield pieces.read_tidy(piece, sheet, layout) or uncollected(sheet.records, piece)
+    for piece, tidy in pieces.read_ahead(pieces.split(start.lstrip(b"\r\n"), stream, quoted=True), sheet, layout):
+        yield tidy.result() or uncollected(sheet.records, piece)
 
 
 def _from_parquet(stream: IO[bytes]) -> Source:

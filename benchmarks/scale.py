@@ -220,13 +220,9 @@ def start():
             "`oddone scan`, 100 rows": ["-m", "oddone_service", "scan", file],
         }
         for name, arguments in jobs.items():
-            log = subprocess.run(
-                [sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True
-            )
-            loaded = heavy & {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
-            print(
-                f"| {name} | {min(map(_child_cpu, repeat(arguments, 5))):.2f} | {', '.join(sorted(loaded)) or 'none'} |"
-            )
+            log = subprocess.run([sys.executable, "-v", *arguments], capture_output=True, text=True, check=True)
+            loaded = ", ".join(sorted(module for module in heavy if f"import '{module}'" in log.stderr))
+            print(f"| {name} | {min(map(_child_cpu, repeat(arguments, 5))):.2f} | {loaded or 'none'} |")
 
 
 def _child_cpu(arguments):

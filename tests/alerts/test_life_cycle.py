@@ -91,6 +91,17 @@ def test_a_borderline_sensor_does_not_flap():
     assert fleet.story() == [OPENED]
 
 
+def test_a_quiet_fleet_is_seldom_evaluated_and_its_finding_leaves_with_its_window():
+    fleet = Timeline(window="1h", silent_after="1d")
+    fleet.fault[0] = 0.5
+    fleet.run(MINUTE)
+    busy, stopped = fleet.evaluations, fleet.now
+    while fleet.status(0) == "outlier":
+        fleet.step()
+    assert HOUR - 10 * MINUTE <= fleet.now - stopped <= 1.3 * HOUR
+    assert fleet.evaluations - busy <= 8
+
+
 def test_a_fault_that_comes_and_goes_every_minute_is_one_alert():
     fleet = Timeline()
     for _ in range(6):

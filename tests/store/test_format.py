@@ -64,7 +64,7 @@ async def test_its_log_folds_into_its_counts(opened):
     assert (sensors["hall/Ω 7"]["events"], sensors["pump-4"]["name"]) == (1, "Sump")
     assert [name for name, row in sensors.items() if row["status"] == "outlier"] == ["pump-0"]
     pressure = await opened.get(f"{FLEET}/profiles/pump-3", signal="pressure", window="1d")
-    (median,) = (row["value"]["sensor"] for row in pressure["percentiles"] if row["percentile"] == 50)
+    (median,) = (row["value"]["own"] for row in pressure["percentiles"] if row["percentile"] == 50)
     assert median == pytest.approx(101_325, abs=1)  # of about 480 draws whose standard deviation is 5
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from oddone.alerts import AlertChanges, Mute
 from oddone.durations import seconds
+from oddone.sketch.windows import next_move
 from oddone_workers.alerts.book import Book
 from oddone_workers.alerts.decisions import follow_edits, retire_the_absent
 from oddone_workers.alerts.life import follow_findings
@@ -32,11 +33,16 @@ def evaluate(scene: Scene, fold: Fold, mutes: Sequence[Mute] = (), *, asked: boo
     looks = follow_findings(book, scene, cadence, asked=asked)
     write_report(scene, looks, [*looks.findings, *silence.findings], silence.silent)
 
-    # Only the windows' edges move in a quiet fleet, and the longer it has been quiet, the less that matters.
-    rest = min((scene.now - scene.sketch.roster.last_seen.max()) / 4, _LONGEST_REST)
     unmutes = (mute.until for mute in mutes if mute.until > scene.now)
-    wake_at = min(scene.now + rest, looks.owed_at, fold.next_expiry(), silence.next_at, retire_at, *unmutes)
+    wake_at = min(scene.now + _rest(scene), looks.owed_at, fold.next_expiry(), silence.next_at, retire_at, *unmutes)
     return Evaluation(max(wake_at, scene.now + seconds(scene.settings.interval)), book.close(book.announce(mutes)))
+
+
+def _rest(scene: Scene) -> float:
+    """Only the windows' edges move in a quiet fleet, and the longer it has been quiet, the less that matters."""
+    quiet = scene.now - float(scene.sketch.roster.last_seen.max())
+    unmoved = next_move(scene.sketch.panes, scene.settings.windows(), scene.now) - scene.now
+    return min(max(unmoved, quiet / 4), 2 * quiet, _LONGEST_REST)
 
 
 def settle_edits(fleet: str, fold: Fold) -> AlertChanges:

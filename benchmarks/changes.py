@@ -18,10 +18,9 @@ import numpy as np
 from benchmarks.living import Event, Life, Recipe, last, scaled
 from benchmarks.rehearsal import Rehearsal
 from benchmarks.scorecard.fleets import QUIET, zipf
-from oddone.durations import in_words
+from oddone.durations import DAY, HOUR, WEEK, in_words
 from oddone.sketch.archive import encode
 from oddone.stats.changes import find_drift, find_rate_changes, find_shift, learn_past
-from oddone.stats.changes.stretch import DAY, HOUR, WEEK
 from oddone_workers.alerts.budget import can_open
 
 CHECKS = {"drift": find_drift, "shift": find_shift, "rate": find_rate_changes}

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from oddone.durations import DAY, HOUR, WEEK
 from oddone.sketch.layout import Ageing
 from oddone.stats.changes import Stretch
-from oddone.stats.changes.stretch import DAY, HOUR, WEEK
 from oddone.stats.fleet.schedule import keep_cells
 from oddone.stats.samples import Symbols, Values
 

@@ -3,7 +3,9 @@
 import re
 from functools import lru_cache
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": HOUR, "d": DAY, "w": WEEK}
 _PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(ms|s|m|h|d|w) ?"
 
 
@@ -24,7 +26,7 @@ def in_words(span: float) -> str:
     >>> in_words(45), in_words(60), in_words(5400), in_words(400_000)
     ('45 seconds', '60 seconds', '90 minutes', '5 days')
     """
-    for unit, size in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+    for unit, size in (("day", DAY), ("hour", HOUR), ("minute", 60)):
         if span >= 2 * size:
             return f"{span / size:.0f} {unit}s"
     return f"{span:.0f} second" + ("" if round(span) == 1 else "s")

@@ -78,6 +78,14 @@ class Sketch:
             self._panes.add(self.archive, self._pane(series, span), block)
             self.archive.put("panes", self._panes)
 
+    def make_way(self, layout: Layout, now: float) -> None:
+        """End early any pane that is still filling and is wider than `layout` wants, as after a change of settings."""
+        (newest,), _ = layout.locate(np.array([now]))
+        for pane in self.panes:
+            if pane.span.start < newest.end < pane.span.end:
+                pane.span = Span(pane.span.start, newest.end - pane.span.start)
+                self.archive.put("panes", self._panes)
+
     def expire(self, before: float) -> None:
         """Drop the panes that ended by this time, and the names that only they held."""
         expired = [pane for pane in self.panes if pane.span.end <= before]
@@ -112,8 +120,9 @@ class Sketch:
                 self._panes.add(self.archive, self._pane(series, spans[at]), block)
 
     def _pane(self, series: Series, span: Span) -> Pane:
+        """A wider pane, made under earlier settings, takes what falls inside it, so that no two overlap."""
         for pane in reversed(self.panes):
-            if pane.span == span and pane.series == series:
+            if pane.span.start <= span.start and span.end <= pane.span.end and pane.series == series:
                 return pane
         self.panes.append(Pane(series, span))
         return self.panes[-1]

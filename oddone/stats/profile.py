@@ -156,7 +156,7 @@ def odd_stretch(history: list[Figure], sign: float) -> range | None:
     that worsens keeps its true start, and a stretch pays for each end that is not an end of the history.
     """
     seen = [at for at, figure in enumerate(history) if figure.own is not None]
-    if not seen:
+    if not seen or not sign:
         return None
     total = np.cumsum([0, *(np.clip(np.sign(sign) * history[at].deviation(), -_CAP, _CAP) for at in seen)])
     start, stop = np.triu_indices(len(total), 1)

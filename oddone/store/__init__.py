@@ -1,1 +1,1 @@
-"""The only code that knows a Redis key. Every write can be repeated without harm."""
+"""The only code that knows a Redis key. Every write of a running service can be repeated without harm."""

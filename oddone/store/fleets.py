@@ -69,6 +69,11 @@ class Fleet(msgspec.Struct, kw_only=True, dict=True):
     outbox: int
     store_time: float
 
+    @property
+    def due_at(self) -> float:
+        """When the next evaluation is, unless one is asked for."""
+        return self.evaluate_at if self.backlog else self.wake_at
+
     @cached_property
     def settings(self) -> FleetSettings:
         return _parse_settings(self.chosen)

@@ -89,7 +89,7 @@ async def _add_fleets(families: _Families, using: Services, caller: Caller) -> N
 async def _measure(using: Services, name: str) -> dict[str, float]:
     fleet, now = await fleets.get(using.store, name), using.clock()
     evaluated_at = fleet.evaluate_at - seconds(fleet.settings.interval) if fleet.evaluate_at else now
-    due_at = (fleet.evaluate_at if fleet.backlog else fleet.wake_at) or now
+    due_at = fleet.due_at or now
     return {
         "fleet_events": fleet.events,
         "fleet_sensors": fleet.sensors,

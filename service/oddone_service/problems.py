@@ -11,8 +11,10 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from oddone.events.batch import BadInput, TooLarge
+from oddone.store.api_keys import TooManyKeys
 from oddone.store.connection import StoreUnavailable, StoreUnsuitable
 from oddone.store.fleets import NoSuchFleet
+from oddone.store.receivers import NoSuchReceiver, TooManyReceivers
 from oddone.store.schedule import TooManyFleets
 from oddone.store.signatures import TooManySignatures
 
@@ -22,7 +24,10 @@ _STATUS_OF: dict[type[Exception], int] = {
     TooLarge: 413,
     BadInput: 422,
     NoSuchFleet: 404,
+    NoSuchReceiver: 404,
     TooManyFleets: 409,
+    TooManyKeys: 409,
+    TooManyReceivers: 409,
     TooManySignatures: 409,
     StoreUnavailable: 503,
     StoreUnsuitable: 503,

@@ -1,8 +1,12 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from oddone.changes import Relabel, Repair, Retire
 from oddone.faults import Fault
+from oddone.settings import FleetSettings
+from oddone.sketch.sketch import Sketch
 from oddone.stats.signatures import from_weights
 from oddone_workers import looks
 from tests.alerts.timeline import DAY, HOUR, MINUTE, Timeline
@@ -239,6 +243,34 @@ def test_a_reboot_loop_is_a_rate_alert_that_ends_with_it():
     fleet.rate[0] /= 100
     fleet.run(10 * MINUTE, step=MINUTE)
     assert fleet.story()[1:] == [RECOVERED]
+
+
+@pytest.mark.filterwarnings("error")
+def test_settings_that_want_finer_panes_take_effect_inside_a_wide_one():
+    fleet = Timeline(rate=1, window="1h", interval="5m")
+    fleet.run(2 * HOUR + 10, step=2 * HOUR + 10)
+    fleet.settings, fleet.interval = FleetSettings(), 10
+    fleet.run(MINUTE)
+    assert fleet.report.windows[0].window == "2m"
+    fleet.run(12 * MINUTE, step=MINUTE)
+    fleet.rate[0] *= 10
+    fleet.run(MINUTE)
+    assert fleet.story() == [("opened", "pump-0", "rate")]
+    spans = sorted(pane.span for pane in Sketch(fleet.archive).panes)
+    assert all(earlier.end <= later.start for earlier, later in pairwise(spans))
+
+
+def test_deleting_a_signature_ends_its_alert_though_the_sensor_was_silent_for_a_while():
+    fleet = Timeline(delta=0.3, silent_after="1m")
+    fleet.faults = {"seal": Fault(from_weights({"E42": 1}), None)}
+    fleet.fault[0] = 0.1
+    for rate in 3, 0, 3:
+        fleet.rate[0] = rate
+        fleet.run(2 * MINUTE, step=20)
+    fleet.faults = {}
+    fleet.run(MINUTE)
+    assert fleet.story() == [("opened", "pump-0", "contamination"), ("resolved", "pump-0", "its signature was deleted")]
+    assert fleet.resolved[0].kinds == ["contamination", "silent"]
 
 
 @pytest.mark.parametrize("changes_back", [True, False])

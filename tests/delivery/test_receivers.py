@@ -1,8 +1,11 @@
+import asyncio
+
 import pytest
 from standardwebhooks import WebhookVerificationError
 
 from oddone.store import deliveries, receivers
-from tests.delivery.office import changes
+from oddone.store.connection import FORMAT_VERSION
+from tests.delivery.office import changes, until
 from tests.support.receiver import SECRET_PATH
 
 
@@ -87,6 +90,17 @@ async def test_a_test_reports_its_outcome_and_is_not_retried(office, receiver):
     assert [request.verified(hook["secret"])["type"] for request in receiver.requests] == ["webhook.test"] * 2
     shown = await office.call("GET", hook["id"])
     assert (shown["enabled"], shown["pending"], shown["failed"]) == (True, 0, 0)
+
+
+async def test_a_courier_leaves_data_in_a_newer_format_alone(office, receiver):
+    await office.register(receiver.url)
+    await office.open("a")
+    await office.store.call("SET", "oddone:format", FORMAT_VERSION + 1)
+    async with office.courier():
+        await asyncio.sleep(0.5)
+        assert receiver.requests == []
+        await office.store.call("SET", "oddone:format", FORMAT_VERSION)
+        await until(lambda: receiver.accepted)
 
 
 async def test_a_test_says_so_when_no_worker_runs(office, receiver, monkeypatch):

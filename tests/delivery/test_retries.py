@@ -166,6 +166,8 @@ async def test_the_record_is_bounded_and_counts_the_failures_that_it_drops(offic
         await office.open(sensor)
         await office.deliver(after=60)
         await give_up(office)
+    async with office.courier():
+        assert (await office.call("POST", f"{hook['id']}/test"))["status"] == "failed"  # and takes no one's place
     shown = await office.call("GET", hook["id"])
     assert (shown["failed"], shown["dropped"]) == (2, 3)
     for part in ("deliveries", "contents"):

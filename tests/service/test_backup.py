@@ -138,6 +138,23 @@ async def test_any_damage_is_found_before_anything_is_written(service, empty):
     assert await empty.call("KEYS", "*") == keys
 
 
+async def test_a_push_that_is_sent_twice_fails_the_restore(service, empty, monkeypatch):
+    await service.post(EVENT)
+    file, call = await saved(service.store), empty.call
+
+    async def losing_replies(*command, **options):
+        if command[0] == "RPUSH":
+            await call(*command, **options)
+        return await call(*command, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(empty, "call", losing_replies)
+        with pytest.raises(BackupError, match="run it again"):
+            await restore(empty, file)
+    await restore(empty, file)
+    assert await empty.call("LLEN", "oddone:fleet:{f}:log") == 1
+
+
 async def test_a_newer_format_is_refused(store, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(backup_file, "FORMAT_VERSION", backup_file.FORMAT_VERSION + 1)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.living import Event, Life, Recipe, scaled
-from oddone.stats.changes.stretch import DAY, HOUR, WEEK
+from oddone.durations import DAY, HOUR, WEEK
 from oddone_service.app import App
 from oddone_workers.delivery import Courier
 from tests.support.receiver import LOOPBACK, Receiver

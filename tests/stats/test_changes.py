@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.changes import CHECKS, EPOCH, EVERYONE, HEALTHY, ROUGH, null_log_p
 from benchmarks.living import CODES, Event, Life, Recipe, last, scaled
+from oddone.durations import DAY, HOUR, WEEK
 from oddone.stats.changes import Stretch, find_drift, find_rate_changes, find_shift, learn_past
-from oddone.stats.changes.stretch import DAY, HOUR, WEEK
 from oddone.stats.fleet.schedule import keep_cells
 from oddone.stats.peers import compare_peers
 from oddone.stats.samples import Symbols, Values

@@ -29,6 +29,7 @@ class Fold:
         # Recovery is judged pane by pane, so the newest panes are fine even where the window is long.
         shortest = min(seconds(settings.windows()[0]), max(20, 12 * seconds(settings.interval)))
         self._layout = Ageing(now, self._retention, shortest)
+        sketch.make_way(self._layout, now)
         self._had = self._names()
         self._met = {kind: set(names) for kind, names in self._had.items()}
 

@@ -64,7 +64,7 @@ def look_at_windows(scene: Scene, *, everything: bool) -> Looks:
         urgent = outdated or not covered or moved >= _MUCH_CHANGED * window.events
         wait = 0 if window is windows[0] else max(0 if urgent else window.seconds / LOOKS_PER_SPAN, _cost(window))
         if everything or ((moved or outdated) and scene.now >= last.at + wait):
-            peers, findings = _look(scene, window, len(windows), last.findings)
+            peers, findings = _look(scene, window, len(windows))
             enough = 2 * int((peers.standing.needed == 0).sum()) > len(roster.row_of)
             last = LastLook(scene.now, window.events, total, roster.changes, enough, findings)
             archive.put(f"standing/{window.label}", peers.standing)
@@ -118,12 +118,10 @@ def _drop_altered(scene: Scene, window: Window, last: LastLook) -> None:
             archive.put(f"standing/{window.label}", standing)
 
 
-def _look(
-    scene: Scene, window: Window, windows: int, before: dict[str, list[Finding]]
-) -> tuple[Judgement, dict[str, list[Finding]]]:
+def _look(scene: Scene, window: Window, windows: int) -> tuple[Judgement, dict[str, list[Finding]]]:
     def adjusted(findings: list[Finding], share: float) -> list[Finding]:
         penalty = math.log(windows / share)
-        return [msgspec.structs.replace(f, window=f.window or window.label, log_p=f.log_p + penalty) for f in findings]
+        return [msgspec.structs.replace(f, window=window.label, log_p=f.log_p + penalty) for f in findings]
 
     settings, snapshot = scene.settings, take_snapshot(scene.sketch, window.panes)
     peers = judge_peers(
@@ -136,5 +134,5 @@ def _look(
     findings = {"peers": adjusted(peers.findings, PEER_SHARE)}
     for check in CHECKS:
         found = check.run(Look(scene, window, snapshot, peers, settings.alpha * check.share / windows))
-        findings[check.name] = before.get(check.name, []) if found is None else adjusted(found, check.share)
+        findings[check.name] = adjusted(found, check.share)
     return peers, findings

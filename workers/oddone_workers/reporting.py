@@ -19,7 +19,7 @@ _STATUSES: tuple[Status, ...] = get_args(Status)  # each overrides those before 
 _COLLECTING, _TYPICAL, _OUTLIER, _SILENT = range(4)
 
 
-def write_report(scene: Scene, looks: Looks, findings: Iterable[Finding], silent: NDArray[np.bool_]) -> Report:
+def write_report(scene: Scene, looks: Looks, findings: Iterable[Finding], silent: NDArray[np.bool_]) -> None:
     archive, roster = scene.sketch.archive, scene.sketch.roster
     strongest = _strongest(findings)
     status = np.where(looks.standing.needed == 0, _TYPICAL, _COLLECTING)
@@ -48,7 +48,6 @@ def write_report(scene: Scene, looks: Looks, findings: Iterable[Finding], silent
         pages=[table["sensor"][start].as_py() for start in starts],
     )
     archive.put(REPORT, report)
-    return report
 
 
 def _strongest(findings: Iterable[Finding]) -> list[Finding]:

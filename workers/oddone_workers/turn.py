@@ -21,7 +21,7 @@ class EvaluationFailed(Exception):
 
 
 def evaluation_is_due(fleet: Fleet, now: float) -> bool:
-    return fleet.asked > fleet.answered or now >= (fleet.evaluate_at if fleet.backlog else fleet.wake_at)
+    return fleet.asked > fleet.answered or now >= fleet.due_at
 
 
 async def take_turn(store: Store, name: str, clock: Clock) -> bool:

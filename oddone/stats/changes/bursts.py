@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddone.stats.changes.stretch import DAY
+from oddone.durations import DAY
 from oddone.stats.changes.tables import TINY, Counts, Mask, Table, average, quantile
 from oddone.stats.samples import Floats
 

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from oddone.durations import DAY
 from oddone.stats.changes.bursts import largest_batch
 from oddone.stats.changes.features import LEVEL, Features, rates
 from oddone.stats.changes.habits import Habits, learn_habits
 from oddone.stats.changes.record import Record
-from oddone.stats.changes.stretch import DAY, Stretch
+from oddone.stats.changes.stretch import Stretch
 from oddone.stats.changes.tables import Counts, Mask, Measures, Table, quantile
 from oddone.stats.samples import Floats, Ints, Sample
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from oddone.durations import DAY, HOUR
 from oddone.stats.changes.features import rates
 from oddone.stats.changes.habits import EXACT, Habits, Reading, departure, group_effect, log_tail, twice
 from oddone.stats.changes.past import Past
-from oddone.stats.changes.stretch import DAY, FINE_PERIOD, HOUR, Change, Stretch
+from oddone.stats.changes.stretch import FINE_PERIOD, Change, Stretch
 from oddone.stats.changes.tables import Counts, Mask, Table, average
 from oddone.stats.defaults import DEFAULT_DELTA
 from oddone.stats.fleet.wording import numbers

@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from oddone.durations import DAY, HOUR
 from oddone.stats.changes.bursts import largest_peak
 from oddone.stats.changes.habits import Effect, Habits, reach
-from oddone.stats.changes.stretch import DAY, FINE_PERIOD, HOUR, Stretch
+from oddone.stats.changes.stretch import FINE_PERIOD, Stretch
 from oddone.stats.changes.tables import TINY, Counts, Mask, Measures, Table, average, quantile
 from oddone.stats.samples import Floats, Ints
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from oddone.durations import DAY, HOUR, WEEK
 from oddone.stats.changes import wording
 from oddone.stats.changes.habits import LEAST_MARGIN, group_effect, log_tail, standardise
 from oddone.stats.changes.past import Past
 from oddone.stats.changes.record import group_exposure
-from oddone.stats.changes.stretch import DAY, HOUR, WEEK, Change, Stretch
+from oddone.stats.changes.stretch import Change, Stretch
 from oddone.stats.defaults import DEFAULT_DELTA
 from oddone.stats.verdict import Direction
 

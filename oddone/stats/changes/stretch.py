@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from oddone.durations import HOUR
 from oddone.stats.fleet.schedule import keep_cells
 from oddone.stats.samples import Floats, Ints, Sample
 
-HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 FINE_PERIOD = 3 * HOUR  # the longest that still shows the course of a day
 LARGE_GROUP = 2048
 

@@ -1,6 +1,7 @@
 """Filling an empty store from a backup."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator
 from typing import IO
 
@@ -29,8 +30,13 @@ async def restore(store: Store, file: IO[bytes]) -> list[str]:
             raise BackupError("the store already holds oddone's data; restore into an empty store or a new folder")
         await asyncio.gather(*(store.call("UNLINK", key) for key in found if key != RESTORING.encode()))
     await store.call("SET", RESTORING, 1)
+    lengths: Counter[bytes] = Counter()
     for batch in _batches(read(file)):
         await asyncio.gather(*(_add(store, piece) for piece in batch))
+        lengths.update({piece.key: len(piece.items) for piece in batch if piece.kind == "list"})
+    for key, length in lengths.items():  # a push whose reply was lost has been sent twice
+        if await store.call("LLEN", key) != length:
+            raise BackupError("the connection to the store broke during the restore; run it again")
     for name in names:  # only now may a worker find them
         await schedule.hasten(store, name)
     await store.call("DEL", RESTORING)

@@ -1,6 +1,5 @@
 """Open alerts, and those that were resolved."""
 
-import asyncio
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -16,12 +15,11 @@ from oddone.settings import FLEET_NAME
 from oddone.store import alerts, schedule
 from oddone_service.context import Calling, Page, Paged, Using
 from oddone_service.problems import Problem
+from oddone_service.sweeping import each_fleet
 
 router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 
 AlertStatus = Literal["open", "resolved"]
-
-_FLEETS_AT_ONCE = 16
 
 
 class AlertOut(BaseModel):
@@ -69,16 +67,15 @@ async def list_alerts(
     names = list(filter(caller.may_see, [fleet] if fleet else await schedule.names(using.store)))
     end, filtered = page.offset + page.limit, (sensor, kind) != (None, None)
     depth = 0 if status == "open" else alerts.HISTORY if filtered else end
-    found: list[Alert] = []
-    total = 0
-    for start in range(0, len(names), _FLEETS_AT_ONCE):
-        some = names[start : start + _FLEETS_AT_ONCE]
-        reads = (alerts.read(using.store, name, with_open=status != "resolved", resolved=depth) for name in some)
-        for listing in await asyncio.gather(*reads):
-            kept = [a for a in listing.open + listing.resolved if sensor in (None, a.sensor) and kind in (None, a.kind)]
-            total += len(kept) + (listing.older if depth else 0)
-            found += sorted(kept, key=_position)[:end]
-    found.sort(key=_position)
+
+    async def read(name: str) -> tuple[int, list[Alert]]:
+        listing = await alerts.read(using.store, name, with_open=status != "resolved", resolved=depth)
+        kept = [a for a in listing.open + listing.resolved if sensor in (None, a.sensor) and kind in (None, a.kind)]
+        return len(kept) + (listing.older if depth else 0), sorted(kept, key=_position)[:end]
+
+    listings = (await each_fleet(names, read)).values()
+    found = sorted((alert for _, some in listings for alert in some), key=_position)
+    total = sum(count for count, _ in listings)
     return AlertList(alerts=[AlertOut.of(alert) for alert in page.of(found)], **dict(page.footer(total)))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Self
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from oddone.clock import as_datetime
@@ -14,9 +14,8 @@ from oddone.store.connection import Store
 from oddone.webhooks.receivers import SEND_SECONDS, Delivery, MessageType, Status
 from oddone_service.context import Page, Paged, Using
 from oddone_service.problems import Problem
-from oddone_service.routes.webhooks import refusals
 
-router = APIRouter(prefix="/v1/webhooks/{webhook}", tags=["webhooks"], dependencies=[Depends(refusals)])
+router = APIRouter(prefix="/v1/webhooks/{webhook}", tags=["webhooks"])
 
 _IDS_SHOWN = 10
 _TEST_PATIENCE = 2 * SEND_SECONDS + 5  # the test may wait behind one attempt

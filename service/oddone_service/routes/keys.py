@@ -40,10 +40,7 @@ class KeyList(Paged):
 async def create_key(using: Using, grant: Grant) -> NewKey:
     if not using.checks_keys:
         raise Problem(409, "the server checks no keys, so this one would restrict nobody; set ODDONE_ADMIN_KEY first")
-    try:
-        stored, secret = await api_keys.create(using.store, grant, using.clock())
-    except api_keys.TooManyKeys as error:
-        raise Problem(409, str(error)) from None
+    stored, secret = await api_keys.create(using.store, grant, using.clock())
     return NewKey.of(stored, key=secret)
 
 

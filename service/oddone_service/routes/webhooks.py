@@ -1,11 +1,10 @@
 """The receivers that are told of alerts."""
 
 import secrets
-from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 from yarl import URL
@@ -16,21 +15,11 @@ from oddone.findings import Kind
 from oddone.settings import FLEET_NAME, Duration
 from oddone.store import deliveries, receivers
 from oddone.store.deliveries import Backlog
-from oddone.store.receivers import NoSuchReceiver, TooManyReceivers
 from oddone.webhooks import guard
 from oddone.webhooks.receivers import Format, Receiver
 from oddone_service.context import Page, Paged, Using
-from oddone_service.problems import Problem
 
-
-async def refusals() -> AsyncIterator[None]:
-    try:
-        yield
-    except (NoSuchReceiver, TooManyReceivers) as error:
-        raise Problem(404 if isinstance(error, NoSuchReceiver) else 409, str(error)) from None
-
-
-router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"], dependencies=[Depends(refusals)])
+router = APIRouter(prefix="/v1/webhooks", tags=["webhooks"])
 
 _SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 _ALERTMANAGER_PATH = "/api/v2/alerts"

@@ -2,11 +2,10 @@
 
 import math
 
-from oddone.durations import seconds
+from oddone.durations import DAY, seconds
 from oddone.findings import Finding
 from oddone.settings import FleetSettings
 
-DAY = 86_400.0
 SILENCE_SHARE = 0.1  # of the budget; findings have the rest
 
 # Looks at overlapping windows mostly repeat each other. A sum over a sliding window, looked at 30 times per span,

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oddone.durations import DAY
 from oddone.findings import Finding
 from oddone.sketch.windows import window_of
 from oddone.stats.samples import Floats, Ints
-from oddone_workers.alerts.budget import DAY
 from oddone_workers.alerts.cases import Closed, Symptom, span_of
 from oddone_workers.alerts.portrait import Mix, Pace, healthy_tail
 from oddone_workers.alerts.records import Record, Records

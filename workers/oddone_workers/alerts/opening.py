@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from oddone.durations import seconds
+from oddone.durations import DAY, seconds
 from oddone.findings import Finding
 from oddone_workers.alerts.book import Book
-from oddone_workers.alerts.budget import DAY, can_open
+from oddone_workers.alerts.budget import can_open
 from oddone_workers.alerts.cases import Case, Symptom, span_of, subject_of, symptom_of
 from oddone_workers.alerts.diagnosis import Diagnosis
 from oddone_workers.checks.look import Scene

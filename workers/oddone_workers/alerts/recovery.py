@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddone.durations import seconds
+from oddone.durations import DAY, seconds
 from oddone_workers.alerts.book import Book
-from oddone_workers.alerts.budget import DAY
 from oddone_workers.alerts.cases import Case, Symptom, span_of, subject_of, symptom_of
 from oddone_workers.alerts.portrait import healthy_tail
 from oddone_workers.alerts.records import Record, Records
@@ -81,8 +80,8 @@ def _ending(scene: Scene, case: Case, symptom: Symptom) -> Ending | None:
     long_enough = max(_TYPICAL_HOLDS * hold, seconds(symptom.shortest or "0s"))
     if symptom.typical_since and symptom.active_at - symptom.typical_since >= long_enough:
         return Ending("recovered", symptom.typical_since)
-    by_signature = case.alert.kinds == ["contamination"] and not finding.details["source"]
-    if by_signature and finding.details["signature"] not in scene.faults:
+    by_signature = finding.kind == "contamination" and not finding.details["source"]
+    if by_signature and "outlier" not in case.alert.kinds and finding.details["signature"] not in scene.faults:
         return Ending("its signature was deleted", -math.inf)
     resolution, least = _FADING[finding.kind]
     if symptom.unseen_since and symptom.active_at - symptom.unseen_since >= max(least, hold, span_of(finding)):

@@ -34,11 +34,11 @@ class Look:
 
 
 class Check(NamedTuple):
-    """`run` returns findings whose `log_p` allows for all that it tested in the look, or None to keep its last ones.
+    """`run` returns findings whose `log_p` allows for all that it tested in the look.
 
     `share` is its part of `alpha` and of `alert_budget`. The peer comparison has what the checks leave.
     """
 
     name: str
     share: float
-    run: Callable[[Look], list[Finding] | None]
+    run: Callable[[Look], list[Finding]]

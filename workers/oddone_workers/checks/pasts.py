@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from oddone.durations import seconds
+from oddone.durations import DAY, HOUR, seconds
 from oddone.sketch.panes import Pane
 from oddone.sketch.snapshot import Cohort, take_snapshot
 from oddone.stats.changes import Past, Stretch, learn_past
-from oddone.stats.changes.stretch import DAY, HOUR
 from oddone.stats.samples import Floats, Ints, Values
 from oddone_workers.checks.look import Look, Scene
 

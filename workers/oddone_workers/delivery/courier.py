@@ -9,7 +9,7 @@ import structlog
 
 from oddone.clock import Clock
 from oddone.store import receivers
-from oddone.store.connection import Store, StoreUnavailable
+from oddone.store.connection import Store, StoreUnavailable, StoreUnsuitable
 from oddone.store.receivers import LEASE_SECONDS, NoSuchReceiver
 from oddone.webhooks.guard import Networks
 from oddone_workers.delivery.formats import Links
@@ -51,8 +51,9 @@ class Courier:
     async def _start_rounds(self, sender: Sender, stop: asyncio.Event) -> float:
         """Returns how long to pause."""
         try:
-            due = await receivers.due(self._store, self._clock())
-        except StoreUnavailable as error:
+            if due := await receivers.due(self._store, self._clock()):
+                await self._store.check_format()  # a newer oddone may have taken the store over
+        except (StoreUnavailable, StoreUnsuitable) as error:
             logger.warning("store unavailable", error=str(error))
             return _AFTER_ERROR
         self._serving = {receiver_id: task for receiver_id, task in self._serving.items() if not task.done()}

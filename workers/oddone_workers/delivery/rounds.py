@@ -73,7 +73,7 @@ class Round:
             retries.settle_receiver(receiver, outcome, now, retried=sent.attempts > 0)
         if outcome.error is None and not delivery.is_test:
             receiver.delivered += 1
-        finished = delivery.status in deliveries.KEPT
+        finished = delivery.status in deliveries.KEPT and not delivery.is_test
         room = await deliveries.make_room(self.store, receiver, delivery.status) if finished else []
         return [*room, *deliveries.put(receiver, delivery)]
 

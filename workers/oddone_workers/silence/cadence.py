@@ -7,13 +7,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from oddone.durations import seconds
+from oddone.durations import DAY, HOUR, seconds
 from oddone.settings import FleetSettings
 from oddone.sketch.archive import Archive
 from oddone.sketch.roster import NOBODY, Roster
 from oddone.stats.samples import Floats, Ints
 from oddone_workers.silence.gaps import ENOUGH_GAPS, Gaps
-from oddone_workers.silence.rests import DAY, HOUR
 
 Mask = NDArray[np.bool_]
 

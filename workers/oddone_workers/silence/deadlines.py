@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from oddone.durations import seconds
+from oddone.durations import DAY, seconds
 from oddone.stats.samples import Floats, Ints
 from oddone_workers.alerts.budget import SILENCE_SHARE
 from oddone_workers.checks.look import Scene
 from oddone_workers.silence.cadence import Cadence, Mask, tick_of
-from oddone_workers.silence.rests import DAY
 
 
 class Deadlines:

@@ -6,9 +6,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from oddone.durations import DAY
 from oddone.sketch.layout import distinct
 from oddone.stats.samples import Floats, Ints
-from oddone_workers.silence.rests import DAY, LONG, Rests
+from oddone_workers.silence.rests import LONG, Rests
 
 ENOUGH_GAPS = 5
 

@@ -9,9 +9,9 @@ from typing import Self
 import msgspec
 import numpy as np
 
+from oddone.durations import DAY, HOUR, WEEK
 from oddone.stats.samples import Floats, Ints
 
-HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 LONG = 2 * HOUR
 
 _BRIEF, _DAILY, _WEEKLY = range(3)

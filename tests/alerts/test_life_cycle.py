@@ -261,10 +261,10 @@ def test_settings_that_want_finer_panes_take_effect_inside_a_wide_one():
 
 
 def test_deleting_a_signature_ends_its_alert_though_the_sensor_was_silent_for_a_while():
-    fleet = Timeline(delta=0.3, silent_after="1m")
-    fleet.faults = {"seal": Fault(from_weights({"E42": 1}), None)}
+    fleet = Timeline(rate=10, delta=0.3, silent_after="1m")
+    fleet.faults = {"seal": Fault(from_weights({"RETRY": 1, "E42": 9}), None)}
     fleet.fault[0] = 0.1
-    for rate in 3, 0, 3:
+    for rate in 10, 0, 10:
         fleet.rate[0] = rate
         fleet.run(2 * MINUTE, step=20)
     fleet.faults = {}

@@ -119,6 +119,33 @@ def test_a_sensor_on_day_shift_is_odd_only_if_the_times_are_ignored(rng):
     assert set(by_day) <= set(compare_peers(timeless).outliers)
 
 
+def on_timers(rng, numeric, sensors, faulty, period_of):
+    """Each sensor sends 100 events in each of the periods `period_of(sensor)`."""
+    visits = [(sensor, period) for sensor in range(sensors) for period in period_of(sensor)]
+    row, period = np.repeat(np.array(visits).T, 100, axis=1)
+    odd = faulty(row, period)
+    sent = rng.normal(20 + 10 * odd) if numeric else (rng.random(len(row)) < np.where(odd, 0.6, 0.02)).astype(int)
+    return streams.sketch(row, period, sent, sensors, period.max() + 1)
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize("rounds", [1, 6])
+@pytest.mark.parametrize(("sensors", "faulty", "early"), [(30, 5, 5), (30, 5, 8), (30, 7, 16), (1000, 100, 120)])
+def test_a_gateway_on_its_own_timer_is_compared_with_the_rest(sensors, faulty, early, rounds, numeric, rng):
+    sample = on_timers(rng, numeric, sensors, lambda row, _: row < faulty, lambda s: range(s >= early, 2 * rounds, 2))
+    assert sorted(compare_peers(sample, alpha=0.001).outliers) == list(range(faulty))
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize("also_by_day", [False, True])
+def test_a_night_shift_is_not_odd_for_what_night_does(also_by_day, numeric, rng):
+    def hours(sensor):
+        return [t for t in range(16) if (sensor < 10 if t % 8 < 3 else sensor >= 10 or also_by_day)]
+
+    verdict = compare_peers(on_timers(rng, numeric, 60, lambda _, period: period % 8 < 3, hours), alpha=0.001)
+    assert (verdict.outliers.tolist(), verdict.split) == ([], None)
+
+
 def test_scores_keep_rising_with_the_size_of_a_fault(rng):
     stream = replace(streams.LATENCY, volume_spread=0, fault=lambda x, m: x * 20.0 ** (m.row + 1))
     assert compare_peers(stream.draw(rng), alpha=0.001).outliers.tolist() == [2, 1, 0]

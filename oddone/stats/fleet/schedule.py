@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from oddone.stats.fleet.rounds import join_rounds
 from oddone.stats.samples import Cells, Floats, Ints, Sample, Symbols
 
 AnySample = TypeVar("AnySample", bound=Sample)
@@ -53,8 +54,8 @@ def row_chunks(start: Ints, at_least: int = 0) -> Iterator[tuple[slice, slice]]:
 def align(sample: AnySample) -> tuple[AnySample, Floats]:
     """The sample in periods that sensors can be compared in, and its `volumes`. A cell may then appear twice.
 
-    Thin periods are joined to their neighbours. If the fleet changes over time, the periods that a sensor covers only
-    in part are set aside, provided that a third of its events remain.
+    Thin periods are joined to their neighbours, and so are those of one round. If the fleet changes over time,
+    the periods that a sensor covers only in part are set aside, provided that a third of its events remain.
     """
     volume = volumes(sample)
     if sample.periods == 1:
@@ -64,6 +65,7 @@ def align(sample: AnySample) -> tuple[AnySample, Floats]:
         joined = np.searchsorted(starts, np.arange(sample.periods), side="right") - 1
         sample = replace(sample, periods=len(starts), period=joined[sample.period])
         volume = np.add.reduceat(volume, starts, axis=1)
+    sample, volume = in_rounds(sample, volume)
     edge = _edges(volume)
     if edge.any():
         place = sample.row * sample.periods + sample.period
@@ -71,6 +73,14 @@ def align(sample: AnySample) -> tuple[AnySample, Floats]:
         if _changes(keep_cells(sample, np.flatnonzero(witnesses.ravel()[place]))):
             return keep_cells(sample, ~edge.ravel()[place]), volume * ~edge
     return sample, volume
+
+
+def in_rounds(sample: AnySample, volume: Floats) -> tuple[AnySample, Floats]:
+    """The sample and its `volumes` after `join_rounds`."""
+    joined = join_rounds(volume > 0)
+    if (periods := int(joined.max()) + 1) == sample.periods:
+        return sample, volume
+    return replace(sample, periods=periods, period=joined[sample.period]), volume @ np.eye(periods)[joined]
 
 
 def _witnesses(volume: Floats, cells: int) -> NDArray[np.bool_]:

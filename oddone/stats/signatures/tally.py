@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from oddone.stats.fleet.schedule import in_rounds, volumes
 from oddone.stats.samples import Floats, Sample
 from oddone.stats.signatures.columns import Columns
 
@@ -32,6 +33,7 @@ class Tally:
     """Counts by sensor and column, and by visit (one sensor in one period) and column."""
 
     def __init__(self, sample: Sample, columns: Columns, exclude: list[int]) -> None:
+        sample, volume = in_rounds(sample, volumes(sample))
         count = sample.count.astype(np.float64)
         self.columns, self.periods = columns, sample.periods
         self.by_sensor = sparse.csr_array((count, (sample.row, columns.of_cell)), (sample.sensors, len(columns)))
@@ -39,7 +41,7 @@ class Tally:
             self.by_visit, visits = self.by_sensor, np.arange(sample.sensors)
         else:
             key = sample.row * sample.periods + sample.period
-            seen = np.bincount(key) > 0
+            seen = volume.ravel() > 0
             visits = np.flatnonzero(seen)
             cells = (np.cumsum(seen) - 1)[key], columns.of_cell
             self.by_visit = sparse.csr_array((count, cells), (len(visits), len(columns)))

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Self
 
+from oddone.events import dates
 from oddone.events.batch import BadInput
 from oddone.events.layout import Layout, Records, find_column, no_column
 from oddone.events.notation import Notation
@@ -22,6 +23,7 @@ MAX_TITLE_LINES = 100
 _DELIMITERS = ",;\t|"
 _LINE = re.compile(rb"[^\r\n]{1,65536}")
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
+_PEEK = 4096  # characters in which the form of its times is looked for
 _SAMPLE = 65536  # characters in which a file's notation for numbers is looked for
 
 
@@ -63,6 +65,9 @@ class Sheet:
         numbers = [self.positions[name] for name in layout.names("value", "count") if name in self.positions]
         self.notation = self._notation(start[:_SAMPLE], numbers)
         self.rules = _rules(self.notation)
+        times = [self.positions[name] for name in layout.names("ts") if name in self.positions]
+        if times and (order := self._date_order(start, times[0])):
+            self.rules = {**self.rules, "ts": _dated(self.rules["ts"], order)}
 
     def _notation(self, start: bytes, positions: Sequence[int]) -> Notation:
         if not positions or (self.header.delimiter == "," and b'"' not in start):
@@ -70,6 +75,12 @@ class Sheet:
         rows = islice(_reader(_lines(start), self.header.delimiter), 500)
         cells = (row[at].strip() for row in rows if len(row) > max(positions) for at in positions)
         return Notation.of(cells, self.header.delimiter)
+
+    def _date_order(self, start: bytes, position: int) -> dates.Order | None:
+        rows = islice(_reader(_lines(start[:_PEEK]), self.header.delimiter), 20)
+        if any(dates.has_either_order(row[position].strip()) for row in rows if len(row) > position):
+            return dates.order_of(start.decode(errors="replace"))
+        return None
 
     def records(self, text: bytes) -> Records:
         """Blank rows and repeats of the header are skipped, and have no index."""
@@ -178,3 +189,13 @@ def _rules(notation: Notation) -> Mapping[str, Rule]:
         return Rule(lambda cell: rule.cell(notation.plain(cell) if type(cell) is str else cell), shortcut)
 
     return {field: padded(written(rule) if field in ("value", "count") else rule) for field, rule in RULES.items()}
+
+
+def _dated(rule: Rule, order: dates.Order) -> Rule:
+    def cell(raw: object) -> object:
+        return rule.cell(dates.year_first(raw, order) if type(raw) is str else raw)
+
+    def shortcut(cells: Column) -> Column:
+        return list(map({raw: cell(raw) for raw in set(cells)}.__getitem__, cells))
+
+    return Rule(cell, shortcut)

@@ -18,6 +18,8 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from oddone.events import dates
+
 MAX_NAME = 512
 MAX_SYMBOL = 4096
 MAX_COUNT = 10**12
@@ -29,7 +31,6 @@ _NO_NUMBER = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 # As spreadsheets write them. 2025/1/31 and 31.01.2025 have one reading; 01/02/2025 has two.
-_SHEET_DATE = re.compile(r"(\d{4}|\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d?)(?:,? (\d\d?)(:.*))?", re.ASCII)
 _FEW = 4  # cells for which a shortcut costs more than it saves
 
 Column = list[Any]
@@ -151,24 +152,10 @@ def _time(cell: Any) -> float | None:
     if isinstance(cell, date):
         cell = cell.isoformat()
     if isinstance(cell, str) and not NUMBER.fullmatch(cell := cell.strip()) and cell.lower() not in _NO_NUMBER:
-        moment = _moment(cell)
+        moment = dates.moment(cell)
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     number = _number(cell)
     return None if number is None else number / epoch_unit(number, number)
-
-
-def _moment(text: str) -> datetime:
-    standard = text.upper().removesuffix(" UTC")
-    if match := _SHEET_DATE.fullmatch(standard):
-        first, mark, month, last, hour, rest = match.groups("")
-        if len(first) < 4 and mark != ".":
-            raise ValueError(f"{text!r:.40} may have its day or its month first; write times as 2025-01-31 12:00")
-        year, day = (first, last) if len(first) == 4 else (last, first)
-        standard = f"{year}-{month:0>2}-{day:0>2} {hour:0>2}{rest}"
-    try:
-        return datetime.fromisoformat(standard)
-    except ValueError:
-        raise ValueError(f"is neither RFC 3339 (2025-01-31T12:00:00Z) nor epoch: {reprlib.repr(text)}") from None
 
 
 def _times(cells: Column) -> Column:

@@ -2,6 +2,7 @@
 
 import gzip
 import random
+from datetime import datetime
 
 import pytest
 
@@ -127,3 +128,27 @@ def test_a_file_read_in_pieces_equals_the_same_bytes_as_one_body(from_file, monk
     data = rng.choice(["\n", "\r\n"]).join(["sensor,value,count", *lines]).encode()
     monkeypatch.setattr(pieces, "PIECE_BYTES", rng.choice([64, 300, 10_000]))
     assert from_file(data) == over_http(data)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["1/2/2027 1:05 PM", "12/31/2026 12:00:30 AM"], ["2027-01-02T13:05", "2026-12-31T00:00:30"]),
+        (["02/01/2027 13:05", "31/12/2026 0:00"], ["2027-01-02T13:05", "2026-12-31T00:00"]),
+        (["1/1/2027 12:05 pm", "1/1/2027"], ["2027-01-01T12:05", "2027-01-01T00:00"]),
+        (["1/2/2027 13:05", "1/3/2027 13:05"], None),
+        (["13/1/2027 13:05", "1/13/2027 13:05"], None),
+    ],
+)
+def test_a_files_dates_settle_whether_the_day_or_the_month_is_first(written, meant, tmp_path):
+    data = ("sensor,value,ts\n" + "".join(f"a,1,{time}\n" for time in written * 5)).encode()
+    (path := tmp_path / "events.csv").write_bytes(data)
+    decoded = decode(data, Admission(1.9e9, 1e9))
+    if meant is None:
+        assert decoded.accepted == 0
+        with pytest.raises(BadInput, match="day or its month first"):
+            list(read_events(path))
+        return
+    times = [datetime.fromisoformat(time + "Z").timestamp() for time in meant * 5]
+    assert unpack([decoded.delta])["ts"].to_pylist() == times
+    assert [time for table in read_events(path) for time in table["ts"].to_pylist()] == times

@@ -95,6 +95,14 @@ def test_a_borderline_sensor_does_not_flap():
     assert fleet.story() == [OPENED]
 
 
+def test_a_sensor_that_leaves_a_few_peers_is_an_outlier_though_its_drift_is_the_stronger_finding():
+    fleet = Timeline(sensors=6, rate=10, numeric=True, interval="1s", window="5s")
+    fleet.run(20)
+    fleet.fault[0] = 6
+    fleet.run(5)
+    assert fleet.story() == [OPENED]
+
+
 def test_a_quiet_fleet_is_seldom_evaluated_and_its_finding_leaves_with_its_window():
     fleet = Timeline(window="1h", silent_after="1d")
     fleet.fault[0] = 0.5

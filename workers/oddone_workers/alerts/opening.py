@@ -21,6 +21,10 @@ _PRECEDENCE = ("outlier", "contamination", "split", "rate", "drift", "shift")
 def open_alerts(book: Book, scene: Scene, looks: Looks, cadence: Cadence) -> None:
     """Give the subjects of fresh findings their alerts, and those alerts their symptoms."""
     strong = [finding for finding in looks.findings if can_open(finding, scene.settings)]
+    # A sensor that drifts away from its peers is an outlier, even where too few make that a weak finding.
+    drifting = {(f.sensor, f.signal, f.window) for f in strong if f.kind == "drift"}
+    weak = (finding for finding in looks.findings if not can_open(finding, scene.settings))
+    strong += [f for f in weak if f.kind == "outlier" and (f.sensor, f.signal, f.window) in drifting]
     fresh = [finding for finding in strong if finding.window in looks.fresh]
     if not fresh:
         return

@@ -23,8 +23,8 @@ def join_rounds(present: NDArray[np.bool_]) -> Ints:
     if attendance.min() > _MOST * len(present):
         return joined
     by_period = np.ascontiguousarray(present.T)
-    returning = np.count_nonzero(by_period[0] + (by_period[1:] & ~by_period[:-1]).sum(axis=0) > 1)
-    fleet = max(returning, int(attendance.max()), min(np.count_nonzero(by_period.any(axis=0)), _CROWD))
+    returning = int(np.count_nonzero(by_period[0] + (by_period[1:] & ~by_period[:-1]).sum(axis=0) > 1))
+    fleet = max(returning, int(attendance.max()), min(int(by_period.any(axis=0).sum()), _CROWD))
     passing = 2 * _staying(by_period).sum(axis=1) <= attendance
     for periods in np.split(joined.copy(), _round_starts(by_period, fleet)):
         fullest = periods[attendance[periods].argmax()]

@@ -116,6 +116,13 @@ QUIET = {
     "Pareto tail": Stream(lambda m: (1 + m.rng.pareto(1.1, len(m.row))) * np.exp(0.1 * m.trait)),
     "small counts": COUNTS,
     "mostly zero": Stream(lambda m: m.chance(0.03 * np.exp(0.4 * m.trait)) * np.exp(4 + m.noise()), events=500),
+    "nearly always zero": Stream(lambda m: m.chance(0.01 * np.exp(0.4 * m.trait)) * np.exp(4 + m.noise()), events=1000),
+    "own levels, cut off at 100": Stream(lambda m: np.minimum(np.round(90 + 3 * m.trait + 4 * m.noise()), 100)),
+    "own levels, rounded coarsely": Stream(lambda m: np.round(0.3 * m.noise() + 0.3 * m.trait), events=100),
+    "own rates of time-outs": Stream(
+        lambda m: np.where(m.chance(0.005 * np.exp(0.5 * m.trait)), 30_000, np.exp(4 + 0.5 * m.noise())), events=1500
+    ),
+    "own gains on a daily cycle": Stream(lambda m: (10 + m.trait) * m.wave + m.noise(), events=1500),
     "on or off": Stream(lambda m: m.noise() + 100 * m.chance(0.45 + 0.06 * m.trait), events=500),
     "daily cycle, shifts": CYCLE,
     "daily cycle, shifts, 3-hour periods": replace(CYCLE, periods=8),
@@ -149,6 +156,10 @@ FAULTS = {
     "stuck 30% of the time": replace(NORMAL, fault=_at(0.3, lambda x, m: 101_326.0)),
     "own levels, three times as noisy": replace(OFFSETS, fault=lambda x, m: x + 2.83 * m.noise()),
     "own levels, stuck": replace(OFFSETS, fault=lambda x, m: 10 * m.trait),
+    "own levels, stuck where they are cut off": replace(QUIET["own levels, cut off at 100"], fault=lambda x, m: 100.0),
+    "nearly always zero, a fifth not": replace(
+        QUIET["nearly always zero"], fault=_at(0.2, lambda x, m: 50 + m.noise())
+    ),
     "daily cycle, shifted by 4 deviations": replace(CYCLE, fault=lambda x, m: x + 4),
     "daily cycle, three times as noisy": replace(CYCLE, fault=lambda x, m: x + 2.83 * m.noise()),
     "latencies, five times as slow": replace(LATENCY, fault=lambda x, m: 5 * x),
@@ -167,5 +178,5 @@ FAULTS = {
     "symbols: a new one in every event": replace(STATUS, fault=lambda sent, m: 8 + np.arange(len(sent)) * (m.row < 3)),
 }
 
-# Runs of infinite variance make some healthy sensors send one symbol a hundred times over, as a faulty one would.
-BEYOND_THE_MODEL = {"symbols: power-law bursts"}
+# These exceed alpha, for the reasons under "Limits" in docs/methods/peers.md.
+BEYOND_THE_MODEL = {"symbols: power-law bursts", "own rates of time-outs", "own gains on a daily cycle"}

@@ -9,12 +9,14 @@ from scipy import special
 from oddone.stats.fleet.null import most_suspects
 from oddone.stats.fleet.readings import Readings
 from oddone.stats.fleet.tails import binomial_score
+from oddone.stats.fleet.ties import density, tied_covariance, tied_score
 from oddone.stats.samples import Floats, Ints, Values
 from oddone.stats.sorting import order_within_rows, rising_bits
 
 LEVELS = np.array([0.01, 0.03, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.97, 0.99])
 MEDIAN = 5
 _EDGES = special.ndtr(np.linspace(-3.5, 3.5, 57))  # pooled ranks at which the periods' distributions are compared
+_PINNED = 0.9  # of a sensor's events; with more at one end of the range, it is stuck there
 _FENCE = np.minimum(LEVELS, 1 - LEVELS) / 30
 
 
@@ -27,6 +29,11 @@ class Pool:
 
     def quantile(self, level: Floats) -> Floats:
         return self.value[np.searchsorted(self.below[1:-1], level, side="right")]
+
+    def ends(self, level: Floats) -> Floats:
+        """The shares of events under each quantile, and up to it."""
+        at = np.searchsorted(self.below[1:-1], level, side="right")
+        return np.stack([self.below[at], self.below[at + 1]])
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,10 @@ class Ranks:
         quantile: The sensor's own quantiles.
         level: The share of its own events under each: `LEVELS`, to the nearest event.
         rank: The share of its peers' events under each, in the periods in which it reported.
+        score: The same as a normal score, with tied values spread over a normal variable.
+        covariance: Levels by levels: that of the scores of a sensor like the pool, times its events.
         held, usual: The share of its own events, and of its peers', that equal each quantile exactly.
+        railed: Whether each is an end of the range that many sensors reach, such as a time-out or a full battery.
         beyond: How far each lies outside the range of the sensors that are not suspect, in standard deviations.
         blur: The variance, in normal scores, that the width of the sketch's cells adds.
         events: Per sensor: its events, less an allowance for the pool's own sampling noise.
@@ -78,8 +88,11 @@ class Ranks:
     quantile: Floats
     level: Floats
     rank: Floats
+    score: Floats
+    covariance: Floats
     held: Floats
     usual: Floats
+    railed: NDArray[np.bool_]
     beyond: Floats
     blur: Floats
     events: Floats
@@ -96,7 +109,7 @@ class Ranks:
 
     def position(self) -> Floats:
         """Each quantile as a normal score of its rank, continued in a straight line beyond the peers' range."""
-        score, side = special.ndtri(self.rank), np.sign(self.beyond)
+        score, side = self.score, np.sign(self.beyond)
         counted = np.maximum(side * score + special.ndtri(_FENCE)[:, None], 0)
         return np.asarray(score + side * np.maximum(np.abs(self.beyond) - counted, 0))
 
@@ -119,6 +132,8 @@ def rank_values(readings: Readings) -> Ranks:
     # Tied events are spread evenly over the ranks that their value occupies, so ranks move smoothly with counts.
     rank = np.clip(start + part * (end - start), finest, 1 - finest)
     quantile, held, exact = low + part * (high - low), held / events, low == high
+    level = own / events
+    own_ends = np.stack([level - part * held, level + (1 - part) * held])
 
     suspect = _suspects(quantile, vote)
     core = _pool(value, code, said * np.where(suspect, 1e-12, 1)[cells.row]) if suspect.any() else pool
@@ -127,21 +142,19 @@ def rank_values(readings: Readings) -> Ranks:
         pool=pool,
         course=course,
         quantile=quantile,
-        level=own / events,
+        level=level,
         rank=rank,
+        score=tied_score(level, own_ends, np.stack([start, end]).clip(finest, 1 - finest), events),
+        covariance=tied_covariance(LEVELS, pool.ends(LEVELS), events @ vote / vote.sum()),
         held=held * exact,
         usual=(end - start) * exact,
+        railed=np.isin(quantile, _rails(cells, pool, int(np.count_nonzero(weight)))) & (held < _PINNED),
         beyond=_beyond(quantile, core),
         blur=(width**2 @ vote / vote.sum() / 12)[:, None],
         events=1 / (1 / events + weight**2 @ events / pooled**2 * (1 - weight)),
         schedule=readings.schedule,
         typical=np.sort(rank[:, vote > 0], axis=1)[:, np.count_nonzero(vote) // 2],
     )
-
-
-def density(level: Floats) -> Floats:
-    """The normal density at a quantile."""
-    return np.asarray(np.exp(-(special.ndtri(level) ** 2) / 2) / np.sqrt(2 * np.pi))
 
 
 def _locate(cells: Values, position: Floats) -> Floats:
@@ -172,6 +185,11 @@ def _course(sample: Values, pool: Pool, code: Ints, said: Floats) -> Course:
     seen = np.bincount(sample.period * bins + bin_of[code], said, sample.periods * bins).reshape(-1, bins)
     seen = seen + np.diff(edges)  # one event from the whole pool, so that no period rules anything out
     return Course(edges, seen / seen.sum(axis=1, keepdims=True))
+
+
+def _rails(cells: Values, pool: Pool, sensors: int) -> list[float]:
+    ends = pool.quantile(np.array([1e-3, 1 - 1e-3])).tolist()
+    return [end for end in ends if len(np.unique(cells.row[cells.low == end])) > most_suspects(sensors)]
 
 
 def _suspects(quantile: Floats, vote: Floats) -> NDArray[np.bool_]:

@@ -8,13 +8,15 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from oddone.stats.fleet.comparison import Comparison
 from oddone.stats.fleet.null import fit_null
-from oddone.stats.fleet.ranks import LEVELS, MEDIAN, Ranks, density, rank_values
+from oddone.stats.fleet.ranks import LEVELS, MEDIAN, Ranks, rank_values
 from oddone.stats.fleet.readings import Readings, read
 from oddone.stats.fleet.tails import binomial_score, combine, log_student_tail
+from oddone.stats.fleet.ties import covariance, density
 from oddone.stats.fleet.value_reasons import TAILS, Evidence, View, contrast_camps, explain_values
 from oddone.stats.samples import Floats, Values
 from oddone.stats.verdict import Direction
@@ -29,9 +31,10 @@ _CONTRASTS = np.vstack(
         np.eye(len(LEVELS))[_AT],
     ]
 )
-_COVARIANCE = (np.minimum.outer(LEVELS, LEVELS) - np.outer(LEVELS, LEVELS)) / np.outer(density(LEVELS), density(LEVELS))
+_COVARIANCE = covariance(LEVELS)
 _VARIANCE = np.einsum("vk,kl,vl->v", _CONTRASTS, _COVARIANCE, _CONTRASTS)[:, None]
 _SD = np.sqrt(_COVARIANCE.diagonal())[:, None]
+_LEAST_TIED = 0.25  # the least share of a view's chance variance that ties leave
 _EXPLAINS = 0.35 / 12  # a third of the variance of a rank
 _BEYOND_CHANCE = np.log(1e-6)
 _HABIT = 10  # events, without which a camp may be one of single readings and not of sensors
@@ -43,7 +46,7 @@ def compare_values(sample: Values, direction: Direction) -> Comparison:
     raw, level, shape = _rankings(readings)
     views = _views(level)
     if shape is not level:
-        views[:, View.SPREAD :] = _views(shape)[:, View.SPREAD :]
+        views[:, View.SPREAD :] = _views(shape, cut_off=raw.railed)[:, View.SPREAD :]
     value, variance, chance = np.concatenate([views, _stuck(raw)], axis=1)
 
     null = fit_null(value, variance, readings.events, readings.vote)
@@ -99,23 +102,24 @@ def _distance(ranks: Ranks) -> Floats:
     return np.asarray(np.sqrt(np.minimum(((own - peers) ** 2).sum(axis=0) / 2, 1)))
 
 
-def _views(ranks: Ranks) -> Floats:
-    """The value, chance variance and chance z of the views that are contrasts of quantiles."""
+def _views(ranks: Ranks, cut_off: NDArray[np.bool_] | bool = False) -> Floats:
+    """The value, chance variance and chance z of the views that are contrasts of quantiles, less those `cut_off`."""
     position, expected = ranks.position(), special.ndtri(ranks.level)
-    value = _CONTRASTS @ (position - expected)
-    variance = _VARIANCE / ranks.events + _CONTRASTS**2 @ ranks.blur
+    value = _CONTRASTS @ np.where(cut_off, 0, position - expected)
+    tied = np.maximum(np.vecdot(_CONTRASTS @ ranks.covariance, _CONTRASTS)[:, None] / _VARIANCE, _LEAST_TIED)
+    variance = tied * _VARIANCE / ranks.events + _CONTRASTS**2 @ ranks.blur
     usual = _CONTRASTS[View.SPREAD] @ expected + 0.05
     value[View.SPREAD] = np.log(np.maximum(usual + value[View.SPREAD], 0.01) / usual)
     variance[View.SPREAD] /= usual**2
     variance[View.LEVEL] *= np.exp(2 * np.clip(value[View.SPREAD], 0, 0.7))  # a noisier sensor's level is less sure
-    tail = ranks.level * (1 - ranks.level) / density(ranks.level) ** 2 / ranks.events + ranks.blur
-    variance[2:] = _CONTRASTS[2:] @ tail
+    tail = ranks.level * (1 - ranks.level) / density(ranks.level) ** 2 / ranks.events
+    variance[2:] = tied[2:] * tail[_AT] + ranks.blur[_AT]
     return np.stack([value, variance, _CONTRASTS @ (ranks.chance() * _SD) / np.sqrt(_VARIANCE)])
 
 
 def _stuck(ranks: Ranks) -> Floats:
-    """The same for the share of a sensor's events that repeat one value."""
-    held, usual = (ranks.held - 1 / ranks.events).clip(0, 1), ranks.usual.clip(1e-12, 1 - 1e-12)
+    """The same for the share of a sensor's events that repeat one value. Those at a rail are left to the tails."""
+    held, usual = (ranks.held * ~ranks.railed - 1 / ranks.events).clip(0, 1), ranks.usual.clip(1e-12, 1 - 1e-12)
     chance = binomial_score(held, usual, ranks.events).max(axis=0)
     return np.stack([np.arcsin(np.sqrt(held.max(axis=0))), 0.25 / ranks.events + 1e-3, chance])[:, None]
 

@@ -30,7 +30,6 @@ EPOCH_UNITS = ((1e11, 1.0), (1e14, 1e3), (1e17, 1e6), (1e20, 1e9))
 _NO_NUMBER = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})
 NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
-# As spreadsheets write them. 2025/1/31 and 31.01.2025 have one reading; 01/02/2025 has two.
 _FEW = 4  # cells for which a shortcut costs more than it saves
 
 Column = list[Any]

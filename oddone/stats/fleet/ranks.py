@@ -28,12 +28,15 @@ class Pool:
     below: Floats
 
     def quantile(self, level: Floats) -> Floats:
-        return self.value[np.searchsorted(self.below[1:-1], level, side="right")]
+        return self.value[self._position(level)]
 
     def ends(self, level: Floats) -> Floats:
         """The shares of events under each quantile, and up to it."""
-        at = np.searchsorted(self.below[1:-1], level, side="right")
+        at = self._position(level)
         return np.stack([self.below[at], self.below[at + 1]])
+
+    def _position(self, level: Floats) -> Ints:
+        return np.searchsorted(self.below[1:-1], level, side="right")
 
 
 @dataclass(frozen=True)

@@ -61,10 +61,7 @@ def align(sample: AnySample) -> tuple[AnySample, Floats]:
     if sample.periods == 1:
         return sample, volume
     starts = _thick_periods(np.minimum(volume, _FROM_ONE_SENSOR).sum(axis=0).tolist())
-    if len(starts) < sample.periods:
-        joined = np.searchsorted(starts, np.arange(sample.periods), side="right") - 1
-        sample = replace(sample, periods=len(starts), period=joined[sample.period])
-        volume = np.add.reduceat(volume, starts, axis=1)
+    sample, volume = _join(sample, volume, np.searchsorted(starts, np.arange(sample.periods), side="right") - 1)
     sample, volume = in_rounds(sample, volume)
     edge = _edges(volume)
     if edge.any():
@@ -77,7 +74,11 @@ def align(sample: AnySample) -> tuple[AnySample, Floats]:
 
 def in_rounds(sample: AnySample, volume: Floats) -> tuple[AnySample, Floats]:
     """The sample and its `volumes` after `join_rounds`."""
-    joined = join_rounds(volume > 0)
+    return _join(sample, volume, join_rounds(volume > 0))
+
+
+def _join(sample: AnySample, volume: Floats, joined: Ints) -> tuple[AnySample, Floats]:
+    """Give period t the number `joined[t]`."""
     if (periods := int(joined.max()) + 1) == sample.periods:
         return sample, volume
     return replace(sample, periods=periods, period=joined[sample.period]), volume @ np.eye(periods)[joined]

@@ -1,9 +1,10 @@
 """Which findings open an alert: those that are strong enough for the budget, and about the present."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from oddone.durations import DAY, seconds
 from oddone.findings import Finding
+from oddone.settings import FleetSettings
 from oddone_workers.alerts.book import Book
 from oddone_workers.alerts.budget import can_open
 from oddone_workers.alerts.cases import Case, Symptom, span_of, subject_of, symptom_of
@@ -20,11 +21,7 @@ _PRECEDENCE = ("outlier", "contamination", "split", "rate", "drift", "shift")
 
 def open_alerts(book: Book, scene: Scene, looks: Looks, cadence: Cadence) -> None:
     """Give the subjects of fresh findings their alerts, and those alerts their symptoms."""
-    strong = [finding for finding in looks.findings if can_open(finding, scene.settings)]
-    # A sensor that drifts away from its peers is an outlier, even where too few make that a weak finding.
-    drifting = {(f.sensor, f.signal, f.window) for f in strong if f.kind == "drift"}
-    weak = (finding for finding in looks.findings if not can_open(finding, scene.settings))
-    strong += [f for f in weak if f.kind == "outlier" and (f.sensor, f.signal, f.window) in drifting]
+    strong = _strong(looks.findings, scene.settings)
     fresh = [finding for finding in strong if finding.window in looks.fresh]
     if not fresh:
         return
@@ -55,6 +52,16 @@ def open_alerts(book: Book, scene: Scene, looks: Looks, cadence: Cadence) -> Non
 def suspects(book: Book, findings: Collection[Finding]) -> set[str]:
     alerted = (case.alert.sensor for case in book.cases.values() if case.symptoms)
     return {sensor for sensor in (*alerted, *(finding.sensor for finding in findings)) if sensor is not None}
+
+
+def _strong(findings: Iterable[Finding], settings: FleetSettings) -> list[Finding]:
+    """A sensor that drifts away from its peers is an outlier, even where too few of them make that a weak finding."""
+    strong: list[Finding] = []
+    weak: list[Finding] = []
+    for finding in findings:
+        (strong if can_open(finding, settings) else weak).append(finding)
+    drifting = {(f.sensor, f.signal, f.window) for f in strong if f.kind == "drift"}
+    return strong + [f for f in weak if f.kind == "outlier" and (f.sensor, f.signal, f.window) in drifting]
 
 
 def _add(book: Book, now: float, case: Case, symptom: Symptom) -> Symptom:
